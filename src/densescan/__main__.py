@@ -1,0 +1,3 @@
+from densescan.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,134 @@
+"""The first pass: which points are core."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from densescan.metrics.catalogue import DOUBLE_ROUNDOFF
+from densescan.runtime.arrays import Array, Doubles, Masks
+from densescan.runtime.compiler import compiled_methods, inline
+from densescan.runtime.lanes import (
+    ALL_LANES,
+    LANES,
+    Vector,
+    convert,
+    count_bits,
+    lane_of,
+    load,
+    store,
+    sum_of,
+    where,
+)
+from densescan.runtime.machine import first_lane
+from densescan.runtime.threads import Team
+from densescan.search.tree import fold_up
+from densescan.search.walk import Search, walk
+
+
+class Cores(NamedTuple):
+    masks: Masks  # [leaf]
+    # [leaf, target leaf % LANES]: the queries with a neighbour in such a leaf. It is complete for
+    # the points that are not core, and spares the last pass nearly all of its pairs.
+    contacts: Masks
+
+
+@compiled_methods
+class CountVisitor(NamedTuple):
+    counting: Masks  # [leaf]: the queries whose total is still below `enough`
+    totals: Doubles
+    enough: float
+    weights: Doubles  # [target position]; empty when every weight is 1
+    node_weights: Doubles
+    contacts: Masks
+
+    def narrow(self, leaf: int, lanes: int, node: int) -> int:
+        return lanes & self.counting[leaf]
+
+    def take_node(self, leaf: int, lanes: int, node: int) -> bool:
+        totals = load(self.totals, leaf * LANES)
+        _record(self, leaf, where(lanes, totals + self.node_weights[node], totals))
+        store(self.contacts, (leaf, 0), load(self.contacts, (leaf, 0)) | lanes)
+        return True
+
+    def candidates(self, query: int, target_leaf: int) -> int:
+        return ALL_LANES
+
+    def take_block(self, leaf: int, lanes: int, target_leaf: int, near: Vector) -> None:
+        self.contacts[leaf, target_leaf % LANES] |= lanes
+        totals = load(self.totals, leaf * LANES)
+        if len(self.weights) == 0:
+            totals += convert(count_bits(near), np.float64)
+        else:
+            weights = load(self.weights, target_leaf * LANES)
+            while lanes:
+                lane = lanes & -lanes
+                found = sum_of(where(lane_of(near, first_lane(lanes)), weights, 0))
+                totals = where(lane, totals + found, totals)
+                lanes ^= lane
+        _record(self, leaf, totals)
+
+
+@inline
+def _record(visitor: CountVisitor, leaf: int, totals: Vector) -> None:
+    store(visitor.totals, leaf * LANES, totals)
+    visitor.counting[leaf] &= totals < visitor.enough
+
+
+def _count(
+    search: Search, queries: Masks, weights: Doubles | None, enough: float, team: Team
+) -> CountVisitor:
+    """Sum each query's neighbours' weights, stopping once they reach `enough`."""
+    targets = search.targets
+    n_leaves = len(targets.offsets)
+    node_weights = np.zeros(len(targets.members))
+    node_weights[:n_leaves] = np.bitwise_count(targets.members[:n_leaves])
+    placed = np.empty(0)
+    if weights is not None:
+        placed = weights[targets.rows]
+        placed[int(node_weights.sum()) :] = 0
+        node_weights[:n_leaves] = placed.reshape(-1, LANES).sum(axis=1)
+    fold_up(targets, node_weights, np.add)
+    totals, contacts = np.zeros(len(queries) * LANES), np.zeros((len(queries), LANES), np.uint32)
+    visitor = CountVisitor(queries.copy(), totals, enough, placed, node_weights, contacts)
+    walk(search, visitor, team)
+    return visitor
+
+
+def _as_masks(flags: Array) -> Masks:
+    return np.packbits(flags, bitorder="little").view("<u4")
+
+
+def _exactly_summable_parts(weights: Doubles) -> Iterator[Doubles]:
+    """Split the weights by their bits into parts so short that any sum of one part is exact."""
+    bits = 52 - len(weights).bit_length()
+    while largest := np.abs(weights).max():
+        unit = math.ldexp(1, max(math.frexp(largest)[1] - bits, -1074))
+        with np.errstate(under="ignore"):
+            part = np.trunc(weights / unit) * unit
+        yield part
+        weights = weights - part
+
+
+def find_cores(search: Search, weights: Doubles | None, min_samples: float, team: Team) -> Cores:
+    """`weights` belong to the targets' rows."""
+    everyone = search.queries.members[: len(search.queries.offsets)]
+    if weights is None:
+        counted = _count(search, everyone, None, min_samples, team)
+        return Cores(everyone & ~counted.counting, counted.contacts)
+
+    parts = list(_exactly_summable_parts(weights))
+    signed = weights.min() < 0
+    # A running sum of n terms is off by under n roundoffs of the sum of their sizes.
+    sizes = np.abs(weights).sum() if signed else min_samples
+    error = 0.0 if len(parts) <= 1 else 2 * len(weights) * DOUBLE_ROUNDOFF * float(sizes)
+    counted = _count(search, everyone, weights, math.inf if signed else min_samples + error, team)
+    core = counted.totals >= min_samples + error
+    unsure = ~core & (counted.totals >= min_samples - error)
+    if unsure.any():
+        queries = _as_masks(unsure) & everyone
+        sums = [_count(search, queries, part, math.inf, team).totals[unsure] for part in parts]
+        exact = map(math.fsum, zip(*(part.tolist() for part in sums), strict=True))
+        core[unsure] = np.fromiter(exact, np.float64) >= min_samples
+    return Cores(_as_masks(core) & everyone, counted.contacts)

@@ -1,0 +1,116 @@
+"""From components to labels: name each by its smallest core row, then number the names."""
+
+import functools
+
+import numpy as np
+
+from densescan.algorithms.attach import NO_NAME, Named
+from densescan.runtime.arrays import Array, Int32s, Int64s, Masks
+from densescan.runtime.compiler import kernel
+from densescan.runtime.lanes import (
+    LANES,
+    lane_numbers,
+    lane_of,
+    load,
+    smallest_of,
+    spread,
+    store,
+    where,
+)
+from densescan.runtime.machine import atomic_min, first_lane, lanes_in, prefetch
+from densescan.runtime.threads import Team
+from densescan.search.tree import Tree
+
+_PREFETCH_AHEAD = 2 * LANES
+
+# By row, a core point holds its cluster's name, and any other point the complement of its own.
+NOISE = ~NO_NAME
+
+
+@kernel
+def _name_leaves(
+    rows: Int32s,
+    roots: Int32s,
+    first_rows: Int32s,
+    named: Named,
+    settled: bool,
+    start: int,
+    stop: int,
+) -> None:
+    """Offer each leaf's rows to their roots; once `settled`, read the winners back."""
+    for leaf in range(start, stop):
+        leaf_roots, names = load(roots, leaf * LANES), spread(np.int32(NO_NAME))
+        lanes = leaf_roots >= 0
+        while lanes:
+            root = lane_of(leaf_roots, first_lane(lanes))
+            group = leaf_roots == root
+            lanes &= ~group
+            if settled:
+                names = where(group, first_rows[root], names)
+            elif group & (load(rows, leaf * LANES) < first_rows[root]):
+                first_row = smallest_of(where(group, load(rows, leaf * LANES), NO_NAME))
+                atomic_min(first_rows, root, first_row)
+        if settled:
+            store(named.names, leaf * LANES, names)
+            named.lowest[leaf] = smallest_of(names)
+
+
+def name_components(tree: Tree, roots: Int32s, scratch: Int32s, team: Team) -> Named:
+    """Overwrites `roots` with the names."""
+    team.split(lambda start, stop: scratch[start:stop].fill(NO_NAME), len(scratch), 0.3)
+    named = Named(roots, np.empty_like(tree.first_child))
+    for settled in (False, True):
+        task = functools.partial(_name_leaves, tree.rows, roots, scratch, named, settled)
+        team.split(task, len(tree.offsets), LANES / 2)
+    return named
+
+
+@kernel
+def scatter_names(
+    rows: Int32s, names: Int32s, border_names: Int32s, by_row: Int32s, start: int, stop: int
+) -> None:
+    for at in range(start, stop):
+        if at + _PREFETCH_AHEAD < stop:
+            prefetch(by_row, rows[at + _PREFETCH_AHEAD])
+        by_row[rows[at]] = names[at] if names[at] != NO_NAME else ~border_names[at]
+
+
+@kernel
+def _mark_rows(by_row: Int32s, marks: Masks, start: int, stop: int) -> None:
+    for block in range(start, stop):
+        names = load(by_row, block * LANES)
+        marks[0, block] = names == lane_numbers() + block * LANES
+        marks[1, block] = names >= 0
+
+
+@kernel
+def _write_labels(
+    by_row: Int32s, marks: Masks, before: Array, labels: Array, cores: Array, start: int, stop: int
+) -> None:
+    for block in range(start, stop):
+        for row in range(block * LANES, block * LANES + LANES):
+            name = np.int64(by_row[row])
+            name ^= name >> 63
+            noise = name == NO_NAME
+            name = 0 if noise else name
+            earlier = marks[0, name // LANES] & (1 << name % LANES) - 1
+            label = before[0, name // LANES] + lanes_in(earlier)
+            labels[row] = -1 if noise else label
+        core, at = np.int64(marks[1, block]), before[1, block]
+        while core:
+            cores[at] = block * LANES + first_lane(core)
+            core &= core - 1
+            at += 1
+
+
+def number_clusters(by_row: Int32s, team: Team) -> tuple[Int64s, Int64s]:
+    """Labels and core rows. `by_row` is padded with NOISE to whole vectors; so are the labels."""
+    n_blocks = len(by_row) // LANES
+    marks = np.empty((2, n_blocks), np.uint32)  # Rows that name a cluster; core rows.
+    team.split(functools.partial(_mark_rows, by_row, marks), n_blocks, LANES / 8)
+    before = np.zeros((2, n_blocks + 1), np.int64)
+    np.cumsum(np.bitwise_count(marks), axis=1, out=before[:, 1:])
+    labels, cores = np.empty(len(by_row), np.int64), np.empty(before[1, -1], np.int64)
+    task = functools.partial(_write_labels, by_row, marks, before, labels, cores)
+    team.split(task, n_blocks, 2 * LANES)
+    return labels, cores

@@ -1,0 +1,1 @@
+"""Is this valid? Every error names the value, the cause and the fix."""

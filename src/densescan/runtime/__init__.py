@@ -1,0 +1,1 @@
+"""How does it run here: compile cache, threads and vector instructions."""

@@ -1,0 +1,89 @@
+"""The project's Numba decorators.
+
+Compiled code never allocates: Python owns every array, so Numba's reference counting is off.
+"""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from numba import njit, types
+from numba.core.caching import FunctionCache
+from numba.extending import overload_method, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
+
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_INLINED = {**_OPTIONS, "forceinline": True}
+_LAYERS_WITH_KERNELS = ("runtime", "metrics", "search", "algorithms")
+_METHOD_NAMES: set[str] = set()
+
+
+@functools.cache
+def _source_hash() -> str:
+    package = Path(__file__).parents[1]
+    digest = hashlib.sha256()
+    for layer in _LAYERS_WITH_KERNELS:
+        for path in sorted((package / layer).glob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+class _Implementation(FunctionCache._impl_class):  # type: ignore[misc,name-defined]
+    # Numba watches only a kernel's own file, and would miss a change in what the kernel calls.
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return f"{super().get_filename_base(fullname, abiflags)}-{_source_hash()}"
+
+
+class _Cache(FunctionCache):  # type: ignore[misc]
+    _impl_class = _Implementation
+
+    def save_overload(self, sig: object, data: object) -> None:
+        with contextlib.suppress(OSError):  # A full disk should cost a recompilation, not the fit.
+            super().save_overload(sig, data)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on the first call from Python, run without the GIL, and cache where possible."""
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable.
+        dispatcher._cache = _Cache(function)
+    return dispatcher
+
+
+def inline(function: Function) -> Function:
+    """A helper of kernels, merged into each caller."""
+    return register_jitable(**_INLINED)(function)
+
+
+def subroutine(function: Function) -> Function:
+    """A helper of kernels that is too large or too rarely reached to be worth merging."""
+    return register_jitable(**_OPTIONS)(function)
+
+
+def compiled_methods(cls: Class) -> Class:
+    """Let kernels call the methods of a NamedTuple.
+
+    The tuple's class picks the code at compile time, which survives Numba's cache where passing
+    a function does not. Numba tells such classes apart by name, so each name must be unique,
+    and a method hides any tuple's field of the same name.
+    """
+    for name, member in vars(cls).items():
+        if callable(member) and not name.startswith("_") and name not in _METHOD_NAMES:
+            _METHOD_NAMES.add(name)
+            _register_method(member)
+    return cls
+
+
+def _register_method(method: Callable[..., Any]) -> None:
+    @functools.wraps(method)  # Numba reads the parameters from here.
+    def choose(self: Any, *args: object) -> object:
+        return getattr(self.instance_class, method.__name__, None)
+
+    overload_method(types.BaseNamedTuple, method.__name__, strict=False, jit_options=_INLINED)(
+        choose
+    )

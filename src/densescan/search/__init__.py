@@ -1,0 +1,1 @@
+"""Who is near? A search runs queries against targets and reports to a visitor."""

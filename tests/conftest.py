@@ -1,0 +1,28 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from densescan.runtime import threads
+
+# Seeded by default. EXAMPLES=5000 tries that many new ones.
+settings.register_profile(
+    "densescan",
+    max_examples=int(os.environ.get("EXAMPLES", "60")),
+    derandomize="EXAMPLES" not in os.environ,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("densescan")
+
+
+@pytest.fixture(params=["grid", "kd_tree", "r_tree", "brute", "auto"])
+def algorithm(request):
+    return request.param
+
+
+@pytest.fixture
+def eager_threads(monkeypatch):
+    """Share out even tiny jobs, so that small inputs test the parallel paths."""
+    monkeypatch.setattr(threads, "_WORTH_A_THREAD", 50)

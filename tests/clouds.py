@@ -74,8 +74,17 @@ def eps_among(draw, distances):
 def weights_for(draw, n):
     values = draw(
         st.sampled_from(
-            [None, None, None, [0, 1, 2, 3], [0.1], [0.1, 0.2, 0.7, 1 / 3], [-2, 1, 3]]
-            + [[1e17, -1e17, 1, 0.5], [1e-200, 1]]
+            [
+                None,
+                None,
+                None,
+                [0, 1, 2, 3],
+                [0.1],
+                [0.1, 0.2, 0.7, 1 / 3],
+                [-2, 1, 3],
+                [1e17, -1e17, 1, 0.5],
+                [1e-200, 1],
+            ]
         )
     )
     if values is None:

@@ -98,3 +98,11 @@ def test_racing_threads_join_a_long_chain(algorithm):
     for _ in range(5):
         model = DBSCAN(1, min_samples=2, algorithm=algorithm, n_jobs=8, batch_size=32).fit(X)
         assert not model.labels_.any()
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@given(data=st.data(), rng=clouds.seeds, levels=st.integers(2, 4))
+def test_heaps_of_rounded_rows(data, rng, levels, metric):
+    X = rng.integers(0, levels, (1100, 2)) * 0.1
+    X[::9] += rng.random((len(X[::9]), 2))
+    check_against_oracle(data, X, metric, "auto")

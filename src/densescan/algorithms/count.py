@@ -1,13 +1,14 @@
 """The first pass: which points are core."""
 
+import functools
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from densescan.algorithms.weights import Parts
 from densescan.metrics.catalogue import DOUBLE_ROUNDOFF
-from densescan.runtime.arrays import Array, Doubles, Masks
+from densescan.runtime.arrays import Array, Doubles, Masks, aligned
 from densescan.runtime.compiler import compiled_methods, inline
 from densescan.runtime.lanes import (
     ALL_LANES,
@@ -90,7 +91,9 @@ def _count(
         placed[int(node_weights.sum()) :] = 0
         node_weights[:n_leaves] = placed.reshape(-1, LANES).sum(axis=1)
     fold_up(targets, node_weights, np.add)
-    totals, contacts = np.zeros(len(queries) * LANES), np.zeros((len(queries), LANES), np.uint32)
+    totals = aligned((len(queries) * LANES,), np.float64)
+    contacts = aligned((len(queries), LANES), np.uint32)
+    team.fill((totals, 0), (contacts, 0))
     visitor = CountVisitor(queries.copy(), totals, enough, placed, node_weights, contacts)
     walk(search, visitor, team)
     return visitor
@@ -100,29 +103,18 @@ def _as_masks(flags: Array) -> Masks:
     return np.packbits(flags, bitorder="little").view("<u4")
 
 
-def _exactly_summable_parts(weights: Doubles) -> Iterator[Doubles]:
-    """Split the weights by their bits into parts so short that any sum of one part is exact."""
-    bits = 52 - len(weights).bit_length()
-    while largest := np.abs(weights).max():
-        unit = math.ldexp(1, max(math.frexp(largest)[1] - bits, -1074))
-        with np.errstate(under="ignore"):
-            part = np.trunc(weights / unit) * unit
-        yield part
-        weights = weights - part
-
-
-def find_cores(search: Search, weights: Doubles | None, min_samples: float, team: Team) -> Cores:
-    """`weights` belong to the targets' rows."""
+def find_cores(search: Search, parts: Parts | None, min_samples: float, team: Team) -> Cores:
+    """`parts` are the weights of the targets' rows."""
     everyone = search.queries.members[: len(search.queries.offsets)]
-    if weights is None:
+    if parts is None:
         counted = _count(search, everyone, None, min_samples, team)
         return Cores(everyone & ~counted.counting, counted.contacts)
 
-    parts = list(_exactly_summable_parts(weights))
-    signed = weights.min() < 0
+    weights = functools.reduce(np.add, parts)
+    signed = any(part.min() < 0 for part in parts)
     # A running sum of n terms is off by under n roundoffs of the sum of their sizes.
-    sizes = np.abs(weights).sum() if signed else min_samples
-    error = 0.0 if len(parts) <= 1 else 2 * len(weights) * DOUBLE_ROUNDOFF * float(sizes)
+    sizes = sum(float(np.abs(part).sum()) for part in parts) if signed else min_samples
+    error = 0.0 if len(parts) == 1 else 2 * (len(weights) + len(parts)) * DOUBLE_ROUNDOFF * sizes
     counted = _count(search, everyone, weights, math.inf if signed else min_samples + error, team)
     core = counted.totals >= min_samples + error
     unsure = ~core & (counted.totals >= min_samples - error)

@@ -20,7 +20,7 @@ from densescan.runtime.lanes import (
     union_of,
     where,
 )
-from densescan.runtime.machine import compare_and_swap, first_lane, shared_read
+from densescan.runtime.machine import compare_and_swap, first_lane, shared_read, signed
 from densescan.runtime.threads import Team
 from densescan.search.tree import fold_up
 from densescan.search.walk import Scope, Search, walk
@@ -31,14 +31,14 @@ _NONE = np.iinfo(np.int32).max
 @inline
 def _find(parents: Int32s, point: int) -> int:
     """The root. Races are harmless: only an ancestor is ever written, and never to a root."""
-    point = np.int64(point)
+    point = signed(point)
     while True:
         parent = shared_read(parents, point)
         grandparent = shared_read(parents, parent)
         if grandparent == parent:
-            return np.int64(parent)
+            return signed(parent)
         parents[point] = grandparent
-        point = np.int64(grandparent)
+        point = signed(grandparent)
 
 
 @inline
@@ -87,15 +87,15 @@ class LinkVisitor(NamedTuple):
 
     def take_block(self, leaf: int, lanes: int, target_leaf: int, near: Vector) -> None:
         if leaf == target_leaf:
-            _flood_leaf(self.parents, leaf, np.int64(self.core[leaf]), near)
+            _flood_leaf(self.parents, leaf, signed(self.core[leaf]), near)
             return
         near &= self.core[target_leaf]
         lanes = near != 0
         while lanes:
-            root = np.int64(self.parents[leaf * LANES + first_lane(lanes)])
+            root = signed(self.parents[leaf * LANES + first_lane(lanes)])
             group = _lanes_with(self.parents, leaf, root) | lanes & -lanes
             lanes &= ~group
-            reached = np.int64(union_of(where(group, near, 0)))
+            reached = signed(union_of(where(group, near, 0)))
             while reached:
                 other = self.parents[target_leaf * LANES + first_lane(reached)]
                 reached &= (reached - 1) & ~_lanes_with(self.parents, target_leaf, other)
@@ -121,7 +121,7 @@ def _flood_leaf(parents: Int32s, leaf: int, core: int, near: Vector) -> None:
 @kernel
 def _note_roots(visitor: LinkVisitor, start: int, stop: int) -> None:
     for leaf in range(start, stop):
-        core = lanes = np.int64(visitor.core[leaf])
+        core = lanes = signed(visitor.core[leaf])
         parents, roots = load(visitor.parents, leaf * LANES), spread(np.int32(-1))
         while lanes:
             parent = lane_of(parents, first_lane(lanes))

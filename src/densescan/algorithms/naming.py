@@ -17,7 +17,7 @@ from densescan.runtime.lanes import (
     store,
     where,
 )
-from densescan.runtime.machine import atomic_min, first_lane, lanes_in, prefetch
+from densescan.runtime.machine import atomic_min, first_lane, lanes_in, prefetch, signed
 from densescan.runtime.threads import Team
 from densescan.search.tree import Tree
 
@@ -55,12 +55,11 @@ def _name_leaves(
             named.lowest[leaf] = smallest_of(names)
 
 
-def name_components(tree: Tree, roots: Int32s, scratch: Int32s, team: Team) -> Named:
-    """Overwrites `roots` with the names."""
-    team.split(lambda start, stop: scratch[start:stop].fill(NO_NAME), len(scratch), 0.3)
+def name_components(tree: Tree, roots: Int32s, first_rows: Int32s, team: Team) -> Named:
+    """Overwrites `roots` with the names. `first_rows` is scratch, filled with NO_NAME."""
     named = Named(roots, np.empty_like(tree.first_child))
     for settled in (False, True):
-        task = functools.partial(_name_leaves, tree.rows, roots, scratch, named, settled)
+        task = functools.partial(_name_leaves, tree.rows, roots, first_rows, named, settled)
         team.split(task, len(tree.offsets), LANES / 2)
     return named
 
@@ -89,14 +88,14 @@ def _write_labels(
 ) -> None:
     for block in range(start, stop):
         for row in range(block * LANES, block * LANES + LANES):
-            name = np.int64(by_row[row])
+            name = signed(by_row[row])
             name ^= name >> 63
             noise = name == NO_NAME
             name = 0 if noise else name
             earlier = marks[0, name // LANES] & (1 << name % LANES) - 1
             label = before[0, name // LANES] + lanes_in(earlier)
             labels[row] = -1 if noise else label
-        core, at = np.int64(marks[1, block]), before[1, block]
+        core, at = signed(marks[1, block]), before[1, block]
         while core:
             cores[at] = block * LANES + first_lane(core)
             core &= core - 1

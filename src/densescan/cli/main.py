@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:
-        sys.stdout = None  # type: ignore[assignment]  # The reader has left; do not flush at exit.
+        sys.stdout = None  # The reader has left; do not flush at exit.
         return 141
     except (ValueError, OSError, MemoryError) as error:
         print("densescan: error:", " ".join(str(error).split()) or "out of memory", file=sys.stderr)

@@ -1,1 +1,1 @@
-"""The jobs as plain functions, from the user's input to a result. Nothing here loads scikit-learn."""
+"""The jobs as plain functions, from the user's input to a result."""

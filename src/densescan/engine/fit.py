@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from densescan.algorithms.dbscan import name_points
+from densescan.algorithms.duplicates import find_originals
 from densescan.algorithms.naming import NOISE, number_clusters
+from densescan.algorithms.weights import Parts, split_weights
 from densescan.inputs.parameters import one_of, positive_integer, thread_count
 from densescan.inputs.points import check_points, check_weights
 from densescan.metrics.catalogue import Metric, find_metric
@@ -56,7 +58,7 @@ def check_settings(
 
 
 def _search_and_name(
-    X: Array, weights: Doubles | None, settings: Settings, team: Team
+    X: Array, weights: Parts | None, settings: Settings, team: Team
 ) -> tuple[Int32s, str]:
     search, algorithm = plan_search(
         X, settings.metric, settings.eps, settings.algorithm, settings.batch_size, team
@@ -64,22 +66,35 @@ def _search_and_name(
     return name_points(search, len(X), weights, float(settings.min_samples), team), algorithm
 
 
-def _name_around(
-    isolated: Int64s, X: Array, weights: Doubles | None, settings: Settings, team: Team
+def _name_rows(
+    X: Array, weights: Doubles | None, settings: Settings, team: Team
 ) -> tuple[Int32s, str]:
-    """Cluster the other rows. An isolated one is noise, or a cluster if it is heavy enough."""
+    """Search only the rows that need it: not copies, nor rows that are nobody's neighbour."""
+    parts = None if weights is None else split_weights(weights)
+    isolated = settings.metric.isolated_rows(X, settings.eps, team)
+    originals = find_originals(X, team)
+    if originals is None and len(isolated) == 0:
+        return _search_and_name(X, parts, settings, team)
+
+    rows = np.arange(len(X))
+    originals = rows if originals is None else originals
+    originals[isolated] = isolated
+    searched = originals == rows
+    searched[isolated] = False
+    kept = np.flatnonzero(searched)
     by_row = np.full(-(-len(X) // LANES) * LANES, NOISE, np.int32)
     own_weights = np.ones(len(isolated)) if weights is None else weights[isolated]
     heavy = isolated[own_weights >= settings.min_samples]
     by_row[heavy] = heavy
-    others = np.delete(np.arange(len(X)), isolated)
-    if len(others) == 0:
+    if len(kept) == 0:
         return by_row, "brute"
-    weights = None if weights is None else weights[others]
-    names, algorithm = _search_and_name(X[others], weights, settings, team)
+
+    merged: list[Array] = [np.bincount(originals, part)[kept] * 1.0 for part in parts or (None,)]
+    names, algorithm = _search_and_name(_copy_rows(X, kept, team), merged, settings, team)
     clustered = np.flatnonzero(names != NOISE)
     complement = names[clustered] >> 31
-    by_row[others[clustered]] = others[names[clustered] ^ complement] ^ complement
+    by_row[kept[clustered]] = kept[names[clustered] ^ complement] ^ complement
+    by_row[: len(X)] = by_row.take(originals)
     return by_row, algorithm
 
 
@@ -100,11 +115,7 @@ def fit_dbscan(
         points = check_points(X, team)
         settings.metric.check_points(points)
         weights = check_weights(sample_weight, len(points))
-        isolated = settings.metric.isolated_rows(points, settings.eps, team)
-        if len(isolated):
-            by_row, algorithm = _name_around(isolated, points, weights, settings, team)
-        else:
-            by_row, algorithm = _search_and_name(points, weights, settings, team)
+        by_row, algorithm = _name_rows(points, weights, settings, team)
         labels, core_rows = number_clusters(by_row, team)
         core_points = _copy_rows(points, core_rows, team)
     return Clustering(labels[: len(points)], core_rows, core_points, algorithm)

@@ -35,7 +35,7 @@ def as_floats(name: str, values: ArrayLike) -> Array:
     if array.dtype.kind not in "biufO":
         hint = "Complex data not supported. " if array.dtype.kind == "c" else ""
         raise ValueError(
-            f"{hint}{name} must hold real numbers, but its dtype is {array.dtype}. Convert it first."
+            f"{hint}{name} must hold real numbers, not {array.dtype}. Convert it first."
         )
     try:
         return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)

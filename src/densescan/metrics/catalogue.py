@@ -83,7 +83,7 @@ class Cosine(Metric):
         if eps >= 1:
             return super().isolated_rows(X, eps, team)
         suspects = np.flatnonzero(X[:, 0] == 0)
-        return suspects[~X.any(axis=1)[suspects]] if len(suspects) else suspects
+        return np.flatnonzero(~X.any(axis=1)) if len(suspects) else suspects
 
     def embed(self, X: Array) -> Doubles:
         points = X.astype(np.float64)

@@ -27,6 +27,12 @@ def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     return np.ndarray(shape, dtype, raw, -raw.ctypes.data % CACHE_LINE)
 
 
+def unshared(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeroed scratch for one thread, on cache lines that no other array touches."""
+    raw = np.zeros(math.prod(shape) * np.dtype(dtype).itemsize + 4 * CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, raw, CACHE_LINE + -raw.ctypes.data % CACHE_LINE)
+
+
 def frozen(array: Array) -> Array:
     """A read-only view. Numba compiles read-only and writable arguments separately."""
     view = array.view()

@@ -1,4 +1,4 @@
-"""Keeps BLAS on one thread while our own threads call it."""
+"""Keeps BLAS on one thread for small products. Its other threads would spin on, in our way."""
 
 import contextlib
 import functools
@@ -15,30 +15,21 @@ def _libraries() -> ThreadpoolController:
 
 
 class _Guard:
-    """The limit is process-wide, so overlapping jobs share it and the last one out restores it."""
+    """The limit may be process-wide, so one thread at a time sets it, works and restores it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._holders = 0
         self._limit = contextlib.ExitStack()
 
     @contextlib.contextmanager
     def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if self._holders == 0:
-                self._limit.enter_context(_libraries().limit(limits=1))
-            self._holders += 1
-        try:
+        with self._lock, self._limit:
+            self._limit.enter_context(_libraries().limit(limits=1))
             yield
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if self._holders == 0:
-                    self._limit.close()
 
     def reset(self) -> None:
-        """A forked child has none of the threads that held the guard."""
-        self._lock, self._holders = threading.Lock(), 0
+        """A forked child lacks the thread that held the guard."""
+        self._lock = threading.Lock()
         self._limit.close()
 
 

@@ -33,13 +33,13 @@ def _source_hash() -> str:
     return digest.hexdigest()[:12]
 
 
-class _Implementation(FunctionCache._impl_class):  # type: ignore[misc,name-defined]
+class _Implementation(FunctionCache._impl_class):
     # Numba watches only a kernel's own file, and would miss a change in what the kernel calls.
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
         return f"{super().get_filename_base(fullname, abiflags)}-{_source_hash()}"
 
 
-class _Cache(FunctionCache):  # type: ignore[misc]
+class _Cache(FunctionCache):
     _impl_class = _Implementation
 
     def save_overload(self, sig: object, data: object) -> None:

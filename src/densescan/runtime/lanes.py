@@ -22,14 +22,14 @@ _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
-class LanesType(types.Type):  # type: ignore[misc]
+class LanesType(types.Type):
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Lanes({dtype})")
 
 
 @register_model(LanesType)
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: LanesType) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
@@ -148,6 +148,24 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         return builder.load(pointer, align=array.dtype.bitwidth // 8)
 
     return LanesType(array.dtype)(array, index), emit
+
+
+@intrinsic
+def gather(typing: Any, matrix: Any, rows: Any, column: Any) -> Any:
+    """`matrix[rows, column]`, by plain loads: gather instructions are slower on most processors."""
+    lanes = LanesType(matrix.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds = matrix, types.Tuple([rows.dtype, column])
+        vector = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+        for lane in map(_I32, range(LANES)):
+            row = builder.extract_element(values[1], lane)
+            index = context.make_tuple(builder, kinds[1], [row, values[2]])
+            cell = builder.load(address(context, builder, kinds, (values[0], index)))
+            vector = builder.insert_element(vector, cell, lane)
+        return vector
+
+    return lanes(matrix, rows, column), emit
 
 
 @intrinsic
@@ -309,3 +327,13 @@ def lane_of(typing: Any, lanes: Any, lane: Any) -> Any:
         return builder.extract_element(*values)
 
     return lanes.dtype(lanes, types.int64), emit
+
+
+@intrinsic
+def magnitude(typing: Any, lanes: Any) -> Any:
+    """The absolute value of floats."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_llvm(builder, f"fabs.{_suffix(lanes)}", values[0].type, values[0])
+
+    return lanes(lanes), emit

@@ -99,3 +99,13 @@ def float_bits(typing: Any, value: Any) -> Any:
         return builder.bitcast(values[0], ir.IntType(64))
 
     return types.int64(types.float64), emit
+
+
+@intrinsic
+def signed(typing: Any, value: Any) -> Any:
+    """As int64. Numba makes a float of a variable that is signed here and unsigned there."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return context.cast(builder, values[0], value, types.int64)
+
+    return types.int64(value), emit

@@ -1,14 +1,18 @@
 """The threads of one job. Nothing outlives the job, so there is nothing for `fork` to break."""
 
+import contextlib
 import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Self
 
+from densescan.runtime.arrays import Array
+
 # Sizes in "elements", each about a nanosecond of work.
-_WORTH_A_THREAD = 100_000
+_WORTH_A_THREAD = 120_000
+_WORTH_BALANCING = 1_000_000
 _LONGEST_TASK = 8_000_000
 _TASKS_PER_THREAD = 4
 _SIGNAL_CHECK_SECONDS = 0.1
@@ -30,6 +34,24 @@ def usable_cores() -> int:
     if requested.isdecimal() and int(requested) > 0:
         limits.append(int(requested))
     return min(limits)
+
+
+def _core_assigner(n_threads: int) -> Callable[[], None] | None:
+    """Gives each new thread its own share of the cores.
+
+    In a virtual machine Linux often wakes two threads on one core and takes milliseconds to part
+    them, which is as long as a whole pass over a million points.
+    """
+    if not hasattr(os, "sched_setaffinity") or n_threads > len(os.sched_getaffinity(0)):
+        return None
+    cores = sorted(os.sched_getaffinity(0))
+    shares = [cores[thread::n_threads] for thread in range(n_threads)]
+
+    def assign() -> None:
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(0, shares.pop())
+
+    return assign
 
 
 class Team:
@@ -60,13 +82,23 @@ class Team:
         """Call `task(start, stop)` on stretches that cover `range(count)`."""
         work = count * work_each
         threads = self.threads_for(work)
-        pieces = max(int(work // _LONGEST_TASK), 1 if threads == 1 else threads * _TASKS_PER_THREAD)
+        shares = min(int(work // _WORTH_BALANCING // threads) + 1, _TASKS_PER_THREAD)
+        pieces = max(int(work // _LONGEST_TASK), 1 if threads == 1 else threads * shares)
         step = max(-(-count // pieces), 1)
         starts = range(0, count, step)
         self.run([functools.partial(task, at, min(at + step, count)) for at in starts], threads)
 
-    def run(self, tasks: Iterable[Callable[[], object]], threads: int) -> None:
-        """Run short tasks, with the calling thread as one of the threads."""
+    def fill(self, *arrays_and_values: tuple[Array, float]) -> None:
+        """Fill arrays of one size, each with its value."""
+
+        def fill(start: int, stop: int) -> None:
+            for array, value in arrays_and_values:
+                array.reshape(-1)[start:stop] = value
+
+        self.split(fill, arrays_and_values[0][0].size, len(arrays_and_values) / 8)
+
+    def run(self, tasks: Iterable[Callable[[], object]], threads: int, brief: bool = True) -> None:
+        """The caller only waits, and so hears Ctrl-C, unless one thread will do brief tasks."""
         queue = deque(tasks)
 
         def drain() -> None:
@@ -77,30 +109,16 @@ class Team:
                     return
                 task()
 
-        helpers = self._start(drain, min(threads, len(queue)) - 1)
-        try:
+        threads = min(threads, len(queue))
+        if threads <= 1 and brief:
             drain()
-            # A helper that has not woken by now has nothing left to do.
-            self._finish([helper for helper in helpers if not helper.cancel()])
+            return
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.size, "densescan", _core_assigner(self.size))
+        try:
+            for worker in [self._pool.submit(drain) for _ in range(threads)]:
+                while not wait([worker], _SIGNAL_CHECK_SECONDS).done:
+                    pass
+                worker.result()
         finally:
             queue.clear()
-
-    def supervise(self, task: Callable[[], object], threads: int, stop: Callable[[], None]) -> None:
-        """Run a long task on each thread while the caller only waits, so that Ctrl-C is heard."""
-        try:
-            self._finish(self._start(task, threads))
-        finally:
-            stop()
-
-    def _start(self, task: Callable[[], object], threads: int) -> list[Future[object]]:
-        if threads < 1:
-            return []
-        self._pool = self._pool or ThreadPoolExecutor(self.size, "densescan")
-        return [self._pool.submit(task) for _ in range(threads)]
-
-    @staticmethod
-    def _finish(futures: list[Future[object]]) -> None:
-        while futures and wait(futures, _SIGNAL_CHECK_SECONDS).not_done:
-            pass
-        for future in futures:
-            future.result()

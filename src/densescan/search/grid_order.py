@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from densescan.runtime.arrays import Array, Doubles, Int64s, Keys, aligned, sample_rows
+from densescan.runtime.arrays import Array, Doubles, Int64s, Keys, aligned, sample_rows, unshared
 from densescan.runtime.compiler import inline, kernel
 from densescan.runtime.lanes import (
     LANES,
@@ -124,9 +124,9 @@ def grid_order(points: Doubles, radius: float, team: Team) -> Keys:
     keys = aligned((-(-len(points) // LANES) * LANES,), np.uint64)
 
     def fill(start: int, stop: int) -> None:
-        scratch = np.zeros((len(axes), LANES)), np.empty((len(axes), LANES), np.int32)
+        column, cells = [unshared((len(axes), LANES), dtype) for dtype in (np.float64, np.int32)]
         _fill_keys(
-            points, axes, corner, 2**bits / side, bits, row_bits, *scratch, keys, start, stop
+            points, axes, corner, 2**bits / side, bits, row_bits, column, cells, keys, start, stop
         )
 
     team.split(fill, len(keys) // LANES, 3 * LANES)

@@ -4,6 +4,8 @@ An order is an array of keys whose low bits are row numbers. The high bits hold 
 sorted by, so NumPy's vectorised sort and selection do all of the moving.
 """
 
+import functools
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from densescan.runtime.arrays import Doubles, Keys
 from densescan.runtime.compiler import inline, kernel
 from densescan.runtime.lanes import LANES
-from densescan.runtime.machine import float_bits
+from densescan.runtime.machine import float_bits, signed
 from densescan.runtime.threads import Team
 
 _SAMPLE = 32
@@ -26,12 +28,12 @@ def row_mask(n_rows: int) -> int:
 @inline
 def _widest_axis(points: Doubles, keys: Keys, mask: int, start: int, count: int) -> int:
     samples = _SAMPLE if count > _SAMPLE else count
-    step, first = count // samples, np.int64(keys[start]) & mask
+    step, first = count // samples, signed(keys[start]) & mask
     widest, widest_variance = 0, 0.0
     for axis in range(points.shape[1]):
         total = squares = 0.0
         for sample in range(samples):
-            gap = points[np.int64(keys[start + sample * step]) & mask, axis] - points[first, axis]
+            gap = points[signed(keys[start + sample * step]) & mask, axis] - points[first, axis]
             total += gap
             squares += gap * gap
         variance = squares * samples - total * total
@@ -46,9 +48,9 @@ def _key_by_widest_axis(points: Doubles, keys: Keys, mask: int, size: int) -> No
         count = size if start + size <= len(keys) else len(keys) - start
         axis = _widest_axis(points, keys, mask, start, count)
         # Keys keep only a float's leading bits, so measure from a point of this very run.
-        origin = points[np.int64(keys[start + count // 2]) & mask, axis]
+        origin = points[signed(keys[start + count // 2]) & mask, axis]
         for at in range(start, start + count):
-            row = np.int64(keys[at]) & mask
+            row = signed(keys[at]) & mask
             bits = float_bits(points[row, axis] - origin)
             ascending = bits ^ (bits >> 63 | 1 << 63)
             keys[at] = ascending & ~mask | row
@@ -67,6 +69,12 @@ def _cut(points: Doubles, keys: Keys, size: int, piece: int) -> None:
             runs.sort()
 
 
+def _cut_runs(points: Doubles, keys: Keys, sizes: list[int], first: int, last: int) -> None:
+    for start in range(first * sizes[0], last * sizes[0], sizes[0]):
+        for size, piece in itertools.pairwise(sizes):
+            _cut(points, keys[start : start + sizes[0]], size, piece)
+
+
 def _cut_into_leaves(
     points: Doubles, keys: Keys, team: Team, piece_of: Callable[[int], int]
 ) -> None:
@@ -78,15 +86,10 @@ def _cut_into_leaves(
     # Large runs are shared out again after each cut; a small one is finished by one thread.
     small = _FITS_IN_CACHE if threads == 1 else min(_FITS_IN_CACHE, len(keys) // threads)
     while len(sizes) > 1:
-        size, depth = sizes[0], 1 if sizes[0] > small else len(sizes) - 1
-        cuts, sizes = list(zip(sizes[:depth], sizes[1:], strict=False)), sizes[depth:]
-
-        def finish(first: int, last: int, size: int = size, cuts: list = cuts) -> None:  # type: ignore[type-arg]
-            for start in range(first * size, last * size, size):
-                for cut in cuts:
-                    _cut(points, keys[start : start + size], *cut)
-
-        team.split(finish, -(-len(keys) // size), size * depth * _WORK_PER_KEY)
+        depth = 1 if sizes[0] > small else len(sizes) - 1
+        task = functools.partial(_cut_runs, points, keys, sizes[: depth + 1])
+        team.split(task, -(-len(keys) // sizes[0]), sizes[0] * depth * _WORK_PER_KEY)
+        sizes = sizes[depth:]
 
 
 def split_at_medians(points: Doubles, keys: Keys, team: Team) -> None:

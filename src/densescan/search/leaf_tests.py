@@ -85,8 +85,7 @@ def sort_pairs(
     leaf: int,
     lanes: int,
     target_leaf: int,
-    sure_square: float,
-    maybe_square: float,
+    limits: Singles,
     masks: Masks,
 ) -> None:
     """For each query in `lanes`, put the surely near in `masks[0]` and the far in `masks[1]`."""
@@ -106,5 +105,5 @@ def sort_pairs(
             total_d = test.accumulate(total_d, column, values[block, axis, d])
         for lane, total in ((a, total_a), (b, total_b), (c, total_c), (d, total_d)):
             squares = test.squared_distances(total, leaf * LANES + lane, target_leaf)
-            masks[0, lane] = squares < sure_square
-            masks[1, lane] = squares > maybe_square
+            masks[0, lane] = squares < limits[0, lane]
+            masks[1, lane] = squares > limits[1, lane]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from densescan.metrics.catalogue import Metric
-from densescan.runtime.arrays import Array, aligned, frozen
-from densescan.runtime.lanes import LANES
+from densescan.runtime.arrays import Array, Singles, aligned, frozen
+from densescan.runtime.compiler import kernel
+from densescan.runtime.lanes import LANES, load, multiply_add, spread, store
 from densescan.runtime.threads import Team
 from densescan.search.kd_order import kd_order
 from densescan.search.leaf_tests import Factors
@@ -16,9 +17,27 @@ from densescan.search.projection import (
     product_error,
     projection_error,
 )
-from densescan.search.tree import SINGLE_ROUNDOFF, Tree, build_tree, fold_up
+from densescan.search.tree import SINGLE_ROUNDOFF, Tree, build_tree
 
 _BLOCK_ELEMENTS = 2**16  # Stays in the cache through the steps of preparing it.
+
+
+@kernel
+def _multiply(rows: Singles, directions: Singles, out: Singles) -> None:
+    """`rows @ directions`. BLAS is no faster, and cannot safely be kept to each calling thread."""
+    last = len(rows) - 1
+    for a in range(0, len(rows), 4):
+        b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
+        for first in range(0, directions.shape[1], LANES):
+            total_a = total_b = total_c = total_d = spread(np.float32(0))
+            for column in range(len(directions)):
+                weights = load(directions, (column, first))
+                total_a = multiply_add(weights, rows[a, column], total_a)
+                total_b = multiply_add(weights, rows[b, column], total_b)
+                total_c = multiply_add(weights, rows[c, column], total_c)
+                total_d = multiply_add(weights, rows[d, column], total_d)
+            for row, total in ((a, total_a), (b, total_b), (c, total_c), (d, total_d)):
+                store(out, (row, first), total)
 
 
 def build_matrix(
@@ -30,6 +49,9 @@ def build_matrix(
     squares = np.empty(n_rows, np.float32)
     axes = np.empty((n_rows, min(BOX_AXES, directions.shape[1])))
     features = np.empty((n_rows, rank + 1), np.float32) if rank else centred[:, :width]
+    padded = aligned((width, -(-directions.shape[1] // LANES) * LANES), np.float32)
+    padded[:] = 0
+    padded[:, : directions.shape[1]] = directions
     block_rows = _BLOCK_ELEMENTS // width + 1
 
     @np.errstate(under="ignore")
@@ -39,8 +61,9 @@ def build_matrix(
             centred[block, width:] = 0
             rows = centre_rows(metric.embed(X[block]), centre, scale, centred[block, :width])
             squares[block] = np.vecdot(rows, rows)
-            projected = rows @ directions
-            axes[block] = projected[:, :BOX_AXES]
+            projected = np.empty((len(rows), padded.shape[1]), np.float32)
+            _multiply(centred[block], padded, projected)
+            axes[block] = projected[:, : axes.shape[1]]
             if rank:
                 features[block, :rank] = projected[:, :rank]
                 features[block, rank] = leftover_lengths(squares[block], projected[:, :rank], width)
@@ -58,9 +81,8 @@ def build_matrix(
 
     team.split(pack, n_leaves, packed[0].size)
     lengths = np.sqrt(squares)
-    longest = np.zeros_like(tree.slack)
-    longest[:n_leaves] = lengths[tree.rows].reshape(-1, LANES).max(axis=1)
-    fold_up(tree, longest, np.maximum)
-    tree.slack[:] += longest * projection_error(width, axes.shape[1])
+    # Both ends of a pair are projected, and a neighbour is at most 1, the radius, longer.
+    tree.slack[:] += (2 * lengths[tree.rows] + 1) * projection_error(width, axes.shape[1])
     trusted_squares = squares[tree.rows] * np.float32(1 - product_error(width, rank))
-    return tree, Factors(packed, trusted_squares, centred, lengths * (2 * SINGLE_ROUNDOFF) + 1e-15)
+    slack: Array = lengths * (2 * SINGLE_ROUNDOFF) + 1e-15
+    return tree, Factors(packed, trusted_squares, centred, slack)

@@ -5,7 +5,6 @@ import math
 from densescan.metrics.catalogue import Metric
 from densescan.metrics.formulas import as_rows
 from densescan.runtime.arrays import Array
-from densescan.runtime.blas import single_threaded_blas
 from densescan.runtime.lanes import LANES
 from densescan.runtime.threads import Team
 from densescan.search.grid_order import grid_order
@@ -20,7 +19,8 @@ _ORDERS = {"grid": grid_order, "kd_tree": kd_order, "r_tree": tile_order}
 _GRID_WIDTH = 3
 _TREE_WIDTH = 20
 _WORTH_PROJECTING = 1e8  # Pairs times columns.
-_BATCH_ROWS = 512
+_TILE_ROWS = 512
+_WALK_ROWS = 8192  # Long enough that threads seldom write to the same cache line.
 
 
 def _pick_by_shape(n_rows: int, width: int) -> str:
@@ -43,24 +43,24 @@ def plan_search(
     )
     test: LeafTest
     if chosen == "brute":
-        with single_threaded_blas():
-            projection = choose_projection(X, metric, scale, maybe * scale)
-            # Far from the centre the product cancels too much to tell near from far.
-            blur = 2 * projection.typical_square * product_error(width, projection.rank)
-            if algorithm == "auto" and blur > 0.2 * (maybe * scale) ** 2:
-                chosen = "kd_tree"
-            else:
-                tree, factors = build_matrix(X, metric, projection, team)
-                test = ProductTest(factors, factors)
+        projection = choose_projection(X, metric, scale, maybe * scale)
+        # Far from the centre the product cancels too much to tell near from far.
+        blur = 2 * projection.typical_square * product_error(width, projection.rank)
+        if algorithm == "auto" and blur > 0.2 * (maybe * scale) ** 2:
+            chosen = "kd_tree"
+        else:
+            tree, factors = build_matrix(X, metric, projection, team)
+            test = ProductTest(factors, factors)
     if chosen != "brute":
         points = metric.embed_all(X, team)
         tree = build_tree(points, _ORDERS[chosen](points, maybe, team), scale, team)
         test = DirectTest(tree.offsets)
 
     # Summing the squares rounds `width` times, which moves their root by half as much; the
-    # differences (see `build_tree`) and the thresholds account for the rest.
+    # differences (see `SLACK_PER_UNIT`) and the thresholds account for the rest.
     relative = (width + 16) * SINGLE_ROUNDOFF
     rows = as_rows(X)
+    batch_rows = _TILE_ROWS if chosen == "brute" else _WALK_ROWS
     search = Search(
         queries=tree,
         targets=tree,
@@ -69,7 +69,7 @@ def plan_search(
         sure=sure * scale * (1 - relative),
         maybe=maybe * scale * (1 + relative),
         filters_decide=chosen != "brute",
-        batch_leaves=max(min(batch_size or _BATCH_ROWS, len(X) // 8) // LANES, 1),
+        batch_leaves=max(min(batch_size or batch_rows, len(X) // 32) // LANES, 1),
         tiled=chosen == "brute",
     )
     return search, chosen

@@ -7,6 +7,7 @@ import numpy as np
 
 from densescan.metrics.catalogue import Metric
 from densescan.runtime.arrays import Array, Doubles, Singles, sample_rows
+from densescan.runtime.blas import single_threaded_blas
 from densescan.runtime.lanes import LANES
 from densescan.search.tree import SINGLE_ROUNDOFF
 
@@ -103,19 +104,22 @@ def _cheapest_rank(probe: Singles, directions: Singles, radius: float, n_rows: i
     return min(costs, key=costs.__getitem__)
 
 
+@np.errstate(under="ignore")
 def choose_projection(X: Array, metric: Metric, scale: float, radius: float) -> Projection:
     """`radius` is already scaled. The sample's share of the job is small at every size."""
     n_rows, width = len(X), metric.embedded_width(X.shape[1])
     count = min(max(n_rows // 96, BOX_AXES), 256, width if width <= 64 else width // 2)
     while count > 1 and projection_error(width, count) > _MAX_ERROR:
         count //= 2
-    centre, sample = _centre_without_outliers(metric.embed(X[sample_rows(n_rows, 10 * count + 64)]))
-    probe = metric.embed(X[::-1][sample_rows(n_rows, _PROBE_ROWS)])
+    centre, ordinary = _centre_without_outliers(
+        metric.embed(X[sample_rows(n_rows, 10 * count + 64)])
+    )
     sample, probe = (
         centre_rows(rows, centre, scale, np.empty(rows.shape, np.float32))
-        for rows in (sample, probe)
+        for rows in (ordinary, metric.embed(X[::-1][sample_rows(n_rows, _PROBE_ROWS)]))
     )
-    directions = _principal_directions(sample, count)
-    rank = _cheapest_rank(probe, directions, radius, n_rows)
+    with single_threaded_blas():
+        directions = _principal_directions(sample, count)
+        rank = _cheapest_rank(probe, directions, radius, n_rows)
     directions = np.ascontiguousarray(directions[:, : max(rank, BOX_AXES)])
     return Projection(centre, scale, directions, rank, float(np.median(np.vecdot(probe, probe))))

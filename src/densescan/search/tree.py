@@ -1,13 +1,36 @@
 """The box tree: leaves of 32 consecutive points of an order, under nodes of 32 children."""
 
+import functools
 import itertools
 from typing import NamedTuple
 
 import numpy as np
 
-from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Keys, Masks, Singles, aligned
-from densescan.runtime.compiler import kernel
-from densescan.runtime.lanes import ALL_LANES, LANES, convert, largest_of, load, smallest_of, store
+from densescan.runtime.arrays import (
+    Array,
+    Doubles,
+    Int32s,
+    Int64s,
+    Keys,
+    Masks,
+    Singles,
+    aligned,
+    sample_rows,
+)
+from densescan.runtime.compiler import inline, kernel
+from densescan.runtime.lanes import (
+    ALL_LANES,
+    LANES,
+    convert,
+    gather,
+    largest_of,
+    load,
+    magnitude,
+    smallest_of,
+    spread,
+    store,
+    where,
+)
 from densescan.runtime.machine import prefetch
 from densescan.runtime.threads import Team
 from densescan.search.kd_order import row_mask
@@ -16,19 +39,29 @@ SINGLE_ROUNDOFF = 2.0**-24
 _PREFETCH_AHEAD = 2 * LANES
 
 
+# Along an axis, the difference t of two points is (offset + shift of origins) - other offset.
+# Five roundings put it off by at most u (3 |offset| + 3 |shift| + 2 |t|), and the shift is at most
+# |offset| + |t| + the other node's size. Sums over the axes bound the error in any norm. The part
+# in |t| is relative, and widens the search's radii; the rest is "slack".
+SLACK_PER_UNIT = 8 * SINGLE_ROUNDOFF
+_UNDERFLOW = 1e-15
+
+
 class Tree(NamedTuple):
     """Nodes are numbered level by level, leaves first, each level padded to whole vectors.
 
-    Only corners are float64. Everything else is float32, measured from a node's own corner and
-    multiplied by `scale`, so its precision does not depend on where the data lies.
+    Only origins are float64. The rest is float32, measured from a node's own origin and multiplied
+    by `scale`, so precision does not depend on where the data lies. The origin is the point of
+    the box nearest the data's middle, so an outlier costs its leaf's other points no precision.
     """
 
     rows: Int32s  # [position]: the row of X; the last leaf repeats its last row
     offsets: Singles  # [leaf, axis, lane]
-    corners: Doubles  # [axis, node]
-    sizes: Singles  # [axis, node]
-    diagonals: Singles  # [node]
-    slack: Singles  # [node]: the node's share of the error in a float32 distance
+    slack: Singles  # [position]
+    origins: Doubles  # [axis, node]
+    lows: Singles  # [axis, node]
+    highs: Singles
+    sizes: Singles  # [node]: the sum of the box's sides
     members: Masks  # [node]: the children, or a leaf's lanes, that exist
     first_child: Int32s  # [node]: -1 for a leaf
     level_starts: Int64s  # [level]: the last level is the root alone
@@ -42,21 +75,23 @@ def _level_counts(n_leaves: int) -> list[int]:
     return counts
 
 
-def _fold(values: Array, combine: np.ufunc, starts: list[int], counts: list[int]) -> None:
-    for child, children, parent, parents in zip(
-        starts, counts, starts[1:], counts[1:], strict=False
-    ):
-        combine.reduceat(
-            values[..., child : child + children],
-            np.arange(0, children, LANES),
-            axis=-1,
-            out=values[..., parent : parent + parents],
-        )
-
-
 def fold_up(tree: Tree, values: Array, combine: np.ufunc) -> None:
     """Given `values` for the leaves, fill in each inner node's from its children's."""
-    _fold(values, combine, tree.level_starts.tolist(), _level_counts(len(tree.offsets)))
+    count = len(tree.offsets)
+    for child, parent in itertools.pairwise(tree.level_starts.tolist()):
+        folded = combine.reduceat(values[child : child + count], np.arange(0, count, LANES))
+        count = len(folded)
+        values[parent : parent + count] = folded
+
+
+@inline
+def _set_box(tree: Tree, node: int, axis: int, low: float, high: float, middle: float) -> float:
+    origin = low if middle < low else high if middle > high else middle
+    tree.origins[axis, node] = origin
+    tree.lows[axis, node] = (low - origin) * tree.scale
+    tree.highs[axis, node] = (high - origin) * tree.scale
+    tree.sizes[node] += (high - low) * tree.scale
+    return origin
 
 
 @kernel
@@ -64,28 +99,40 @@ def _fill_leaves(
     points: Doubles,
     keys: Keys,
     mask: int,
-    columns: Doubles,
+    middle: Doubles,
     tree: Tree,
-    highs: Doubles,
+    bounds: Doubles,
     start: int,
     stop: int,
 ) -> None:
-    last = len(keys) - 1
+    last, width = len(keys) - 1, points.shape[1]
     for leaf in range(start, stop):
-        for lane in range(LANES):
-            at = leaf * LANES + lane
+        for at in range(leaf * LANES, leaf * LANES + LANES):
             if at + _PREFETCH_AHEAD <= last:
                 prefetch(points, (np.int64(keys[at + _PREFETCH_AHEAD]) & mask, 0))
-            row = np.int64(keys[at if at < last else last]) & mask
-            tree.rows[at] = row
-            for axis in range(len(columns)):
-                columns[axis, lane] = points[row, axis]
-        for axis in range(len(columns)):
-            column = load(columns, (axis, 0))
-            low = smallest_of(column)
-            tree.corners[axis, leaf] = low
-            highs[axis, leaf] = largest_of(column)
-            store(tree.offsets, (leaf, axis, 0), convert((column - low) * tree.scale, np.float32))
+                prefetch(points, (np.int64(keys[at + _PREFETCH_AHEAD]) & mask, width - 1))
+            tree.rows[at] = np.int64(keys[at if at < last else last]) & mask
+        rows, lengths = load(tree.rows, leaf * LANES), spread(np.float32(0))
+        for axis in range(width):
+            column = gather(points, rows, axis)
+            low, high = smallest_of(column), largest_of(column)
+            bounds[0, axis, leaf], bounds[1, axis, leaf] = low, high
+            origin = _set_box(tree, leaf, axis, low, high, middle[axis])
+            offsets = convert((column - origin) * tree.scale, np.float32)
+            store(tree.offsets, (leaf, axis, 0), offsets)
+            lengths += magnitude(offsets)
+        store(tree.slack, leaf * LANES, lengths * SLACK_PER_UNIT + _UNDERFLOW)
+
+
+@kernel
+def _fill_inner_nodes(middle: Doubles, tree: Tree, bounds: Doubles) -> None:
+    for node in range(tree.level_starts[1], tree.level_starts[-1] + 1):
+        children, first = tree.members[node], tree.first_child[node]
+        for axis in range(len(middle) if children else 0):
+            low = smallest_of(where(children, load(bounds, (0, axis, first)), np.inf))
+            high = largest_of(where(children, load(bounds, (1, axis, first)), -np.inf))
+            bounds[0, axis, node], bounds[1, axis, node] = low, high
+            _set_box(tree, node, axis, low, high, middle[axis])
 
 
 def build_tree(points: Doubles, keys: Keys, scale: float, team: Team) -> Tree:
@@ -96,10 +143,11 @@ def build_tree(points: Doubles, keys: Keys, scale: float, team: Team) -> Tree:
     tree = Tree(
         rows=aligned((counts[0] * LANES,), np.int32),
         offsets=aligned((counts[0], width, LANES), np.float32),
-        corners=np.zeros((width, n_nodes)),
-        sizes=np.empty((width, n_nodes), np.float32),
-        diagonals=np.empty(n_nodes, np.float32),
-        slack=np.empty(n_nodes, np.float32),
+        slack=aligned((counts[0] * LANES,), np.float32),
+        origins=np.zeros((width, n_nodes)),
+        lows=np.zeros((width, n_nodes), np.float32),
+        highs=np.zeros((width, n_nodes), np.float32),
+        sizes=np.zeros(n_nodes, np.float32),
         members=np.zeros(n_nodes, np.uint32),
         first_child=np.full(n_nodes, -1, np.int32),
         level_starts=np.array(starts),
@@ -111,21 +159,11 @@ def build_tree(points: Doubles, keys: Keys, scale: float, team: Team) -> Tree:
     for child, start, count in zip(starts, starts[1:], counts[1:], strict=False):
         tree.first_child[start : start + count] = np.arange(child, child + count * LANES, LANES)
 
-    highs = np.zeros((width, n_nodes))
-
-    def fill(start: int, stop: int) -> None:
-        columns = np.empty((width, LANES))
-        _fill_leaves(points, keys, row_mask(n_rows), columns, tree, highs, start, stop)
-
-    team.split(fill, counts[0], LANES * (2 + width))
-    _fold(tree.corners, np.minimum, starts, counts)
-    _fold(highs, np.maximum, starts, counts)
-    with np.errstate(all="ignore"):  # An infinite size gives infinite slack: all is unsure.
-        highs -= tree.corners
-        np.multiply(highs, scale, out=tree.sizes, casting="same_kind")
-        np.sqrt(np.einsum("an,an->n", tree.sizes, tree.sizes), out=tree.diagonals)
-        # Along an axis, a difference t between points or boxes of two nodes comes from rounded
-        # offsets, sizes and a shift of corners. None exceeds t plus both sizes, so it is off by
-        # under 4u (|t| + both sizes). `Search` allows for |t|. The constant covers underflow.
-        np.add(tree.diagonals * (8 * SINGLE_ROUNDOFF), 1e-15, out=tree.slack)
+    middle = np.partition(
+        points.take(sample_rows(n_rows, 15), axis=0), min(n_rows, 15) // 2, axis=0
+    )
+    shared = middle[len(middle) // 2], tree, aligned((2, width, n_nodes), np.float64)
+    task = functools.partial(_fill_leaves, points, keys, row_mask(n_rows), *shared)
+    team.split(task, counts[0], LANES * (2 + width))
+    _fill_inner_nodes(*shared)
     return tree

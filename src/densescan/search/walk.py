@@ -6,24 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.metrics.formulas import Rows, measure
-from densescan.runtime.arrays import Int64s, Masks, Singles, aligned
+from densescan.runtime.arrays import Int64s, Masks, Singles, unshared
 from densescan.runtime.compiler import inline, kernel
 from densescan.runtime.lanes import (
     ALL_LANES,
     LANES,
+    Vector,
     convert,
     larger,
+    largest_of,
     load,
+    magnitude,
     multiply_add,
     smaller,
     spread,
     store,
     where,
 )
-from densescan.runtime.machine import atomic_add, first_lane, shared_read
+from densescan.runtime.machine import atomic_add, first_lane, shared_read, signed
 from densescan.runtime.threads import Team
 from densescan.search.leaf_tests import LeafTest, sort_pairs
-from densescan.search.tree import Tree
+from densescan.search.tree import SLACK_PER_UNIT, Tree
 from densescan.search.visitor import Visitor
 
 _LEVEL_BITS = LANES.bit_length() - 1
@@ -63,47 +66,56 @@ class Search(NamedTuple):
 
 class Scratch(NamedTuple):
     stack: Int64s  # [depth]: first child, children left, query lanes
-    shifts: Singles  # [depth, axis, child]: the query leaf's corner, seen from each child's
-    moved: Singles  # [0, axis, lane]: the queries, seen from the current node's corner
-    masks: Masks
+    shifts: Singles  # [depth, axis, child]: the query leaf's origin, seen from each child's
+    slack: Singles  # [depth, child]: the error that comes with those shifts
+    moved: Singles  # [0, axis, lane]: the queries, seen from the current node's origin
+    limits: Singles  # [sure or maybe, lane]: the queries' squared radii
+    masks: Masks  # [surely near or surely far, lane]
 
 
 @inline
-def _near_children(search: Search, shifts: Singles, depth: int, leaf: int, first: int) -> int:
-    """Which of 32 nodes have a box within reach of the query leaf's box."""
+def _near_children(search: Search, scratch: Scratch, depth: int, leaf: int, first: int) -> int:
+    """Which of 32 nodes have a box within reach of the query leaf's box.
+
+    Rounding is monotone, so no query's own distance from a box comes out smaller than this.
+    """
     queries, targets = search.queries, search.targets
-    total = spread(np.float32(0))
-    for axis in range(len(targets.corners)):
-        apart = queries.corners[axis, leaf] - load(targets.corners, (axis, first))
-        shift = convert(apart * targets.scale, np.float32)
-        store(shifts, (depth, axis, 0), shift)
-        above = shift - load(targets.sizes, (axis, first))
-        gap = larger(larger(above, -queries.sizes[axis, leaf] - shift), 0)
+    total = apart = spread(np.float32(0))
+    for axis in range(len(targets.origins)):
+        exact_shift = queries.origins[axis, leaf] - load(targets.origins, (axis, first))
+        shift = convert(exact_shift * targets.scale, np.float32)
+        store(scratch.shifts, (depth, axis, 0), shift)
+        above = shift + queries.lows[axis, leaf] - load(targets.highs, (axis, first))
+        below = load(targets.lows, (axis, first)) - (shift + queries.highs[axis, leaf])
+        gap = larger(larger(above, below), 0)
         total = multiply_add(gap, gap, total)
-    reach = load(targets.slack, first) * 2 + (search.maybe + 2 * queries.slack[leaf])
+        apart += magnitude(shift)
+    slack = smaller(apart, load(targets.sizes, first)) * SLACK_PER_UNIT
+    store(scratch.slack, (depth, 0), slack)
+    reach = slack + (search.maybe + largest_of(load(queries.slack, leaf * LANES)))
     return ~(total > reach * reach)
 
 
 @inline
 def _move_queries(
     search: Search, scratch: Scratch, depth: int, child: int, leaf: int, node: int
-) -> np.ndarray:
+) -> Vector:
     """Put the queries in the node's frame, and return their squared distances from its box."""
-    total = spread(np.float32(0))
-    for axis in range(len(search.targets.sizes)):
+    targets, total = search.targets, spread(np.float32(0))
+    for axis in range(len(targets.origins)):
         moved = load(search.queries.offsets, (leaf, axis, 0)) + scratch.shifts[depth, axis, child]
         store(scratch.moved, (0, axis, 0), moved)
-        gap = moved - smaller(larger(moved, 0), search.targets.sizes[axis, node])
+        gap = moved - smaller(larger(moved, targets.lows[axis, node]), targets.highs[axis, node])
         total = multiply_add(gap, gap, total)
     return total
 
 
 @inline
-def _farthest_squares(targets: Tree, moved: Singles, node: int) -> np.ndarray:
+def _farthest_squares(targets: Tree, moved: Singles, node: int) -> Vector:
     total = spread(np.float32(0))
-    for axis in range(len(targets.sizes)):
-        near_side = load(moved, (0, axis, 0))
-        gap = larger(targets.sizes[axis, node] - near_side, near_side)
+    for axis in range(len(targets.origins)):
+        place = load(moved, (0, axis, 0))
+        gap = larger(targets.highs[axis, node] - place, place - targets.lows[axis, node])
         total = multiply_add(gap, gap, total)
     return total
 
@@ -136,7 +148,7 @@ def _report_block(
             unsure &= unsure - 1
             query = leaf * LANES + lane
             pairs = visitor.candidates(query, target_leaf) & members
-            pairs &= ~np.int64(masks[0, lane] | masks[1, lane])
+            pairs &= ~signed(masks[0, lane] | masks[1, lane])
             while pairs:
                 if _is_near(search, query, target_leaf * LANES + first_lane(pairs)):
                     masks[0, lane] |= pairs & -pairs
@@ -160,7 +172,7 @@ def _descend(
     """Depth first through some of the 32 nodes from `first` on."""
     targets, stack = search.targets, scratch.stack
     depth = 0
-    children &= _near_children(search, scratch.shifts, depth, leaf, first)
+    children &= _near_children(search, scratch, depth, leaf, first)
     while children or depth:
         if not children:
             depth -= 1
@@ -172,29 +184,38 @@ def _descend(
         active = visitor.narrow(leaf, lanes, node)
         if not active:
             continue
-        slack = 2 * (search.queries.slack[leaf] + targets.slack[node])
-        maybe_square = (search.maybe + slack) * (search.maybe + slack)
-        active &= ~(_move_queries(search, scratch, depth, child, leaf, node) > maybe_square)
+        slack = load(search.queries.slack, leaf * LANES) + scratch.slack[depth, child]
+        maybe = slack + search.maybe
+        active &= ~(_move_queries(search, scratch, depth, child, leaf, node) > maybe * maybe)
         if not active:
             continue
-        sure = search.sure - slack if search.filters_decide else 0.0
-        sure_square = sure * sure if sure > 0 else -np.inf
+        sure = (search.sure if search.filters_decide else 0.0) - slack
+        sure_square = where(sure > 0, sure * sure, -np.inf)
+        covering = 0
+        if targets.sizes[node] < (1 + len(targets.origins)) * search.sure:
+            covering = active & (_farthest_squares(targets, scratch.moved, node) < sure_square)
         if targets.first_child[node] < 0:
+            store(scratch.limits, (0, 0), sure_square)
+            store(scratch.limits, (1, 0), maybe * maybe)
+            store(scratch.masks, (0, 0), ALL_LANES)
             sort_pairs(
-                search.test, scratch.moved, leaf, active, node,
-                sure_square, maybe_square, scratch.masks,
-            )  # fmt: skip
+                search.test,
+                scratch.moved,
+                leaf,
+                active & ~covering,
+                node,
+                scratch.limits,
+                scratch.masks,
+            )
             _report_block(search, visitor, scratch.masks, leaf, active, node)
             continue
-        if targets.diagonals[node] < 2 * sure:
-            covering = active & (_farthest_squares(targets, scratch.moved, node) < sure_square)
-            if covering and visitor.take_node(leaf, covering, node):
-                active &= ~covering
+        if covering and visitor.take_node(leaf, covering, node):
+            active &= ~covering
         if active:
             stack[depth, 0], stack[depth, 1], stack[depth, 2] = first, children, lanes
             depth += 1
-            first, lanes = np.int64(targets.first_child[node]), active
-            children = _near_children(search, scratch.shifts, depth, leaf, first)
+            first, lanes = signed(targets.first_child[node]), active
+            children = _near_children(search, scratch, depth, leaf, first)
             children &= targets.members[node]
 
 
@@ -216,7 +237,7 @@ def _starting_nodes(search: Search, scope: int, leaf: int, step: int) -> tuple[i
         if ancestor * LANES >= len(targets.offsets):
             return 0, 0
     node = targets.level_starts[level] + ancestor
-    return np.int64(targets.first_child[node]), targets.members[node] & ~own
+    return signed(targets.first_child[node]), targets.members[node] & ~own
 
 
 @kernel
@@ -233,7 +254,7 @@ def _walk(
             for leaf in range(start, stop if stop < n_leaves else n_leaves):
                 if shared_read(shared, _STOPPED):
                     return
-                lanes = visitor.narrow(leaf, np.int64(search.queries.members[leaf]), root)
+                lanes = visitor.narrow(leaf, signed(search.queries.members[leaf]), root)
                 first, children = _starting_nodes(search, scope, leaf, step)
                 if lanes and children:
                     _descend(search, visitor, scratch, leaf, lanes, first, children)
@@ -249,14 +270,16 @@ def walk(search: Search, visitor: Visitor, team: Team, scope: Scope = Scope.ALL)
         steps = 1 + 2 ** ((n_leaves - 1) // LANES).bit_length()
     else:
         steps = levels
-    shared = np.zeros(2 * _STOPPED, np.int64)
+    shared = unshared((2 * _STOPPED,), np.int64)
 
     def task() -> None:
         scratch = Scratch(
-            np.empty((levels, 3), np.int64),
-            aligned((levels, width, LANES), np.float32),
-            aligned((1, width, LANES), np.float32),
-            np.zeros((2, LANES), np.uint32),
+            unshared((levels, 3), np.int64),
+            unshared((levels, width, LANES), np.float32),
+            unshared((levels, LANES), np.float32),
+            unshared((1, width, LANES), np.float32),
+            unshared((2, LANES), np.float32),
+            unshared((2, LANES), np.uint32),
         )
         _walk(search, visitor, scratch, int(scope), steps, shared)
 
@@ -264,7 +287,7 @@ def walk(search: Search, visitor: Visitor, team: Team, scope: Scope = Scope.ALL)
     columns = max(rows.shape[1] for rows in search.judge.targets)
     threads = team.threads_for(n_queries * columns * min(columns, 16))
     n_targets = n_leaves * LANES if scope is Scope.ALL else LANES * LANES
-    if n_queries * n_targets * columns < _BRIEF_WORK:
-        team.run([task] * threads, threads)
-    else:
-        team.supervise(task, threads, stop=lambda: shared.put(_STOPPED, 1))
+    try:
+        team.run([task] * threads, threads, brief=n_queries * n_targets * columns < _BRIEF_WORK)
+    finally:
+        shared[_STOPPED] = 1

@@ -25,7 +25,7 @@ def _read_csv(path: Path) -> Source:
 
 
 def _read_npy(path: Path) -> Source:
-    matrix = np.lib.format.open_memmap(path, mode="r")
+    matrix: Array = np.lib.format.open_memmap(path, mode="r")
     if matrix.ndim not in (1, 2) or matrix.dtype.kind not in "biuf":
         raise ValueError(
             f"it holds {matrix.dtype} of shape {matrix.shape}, not a matrix of numbers"

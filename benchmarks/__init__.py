@@ -1,0 +1,1 @@
+"""Times densescan beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,62 @@
+"""Finds heaps of identical rows, so that one weighted row can stand for each.
+
+Rounded data has heaps exactly eps apart. No filter can decide those pairs, and left as they are
+the heaps would ask the reference formula about every one.
+"""
+
+import math
+
+import numpy as np
+
+from densescan.runtime.arrays import Array, Int32s, Int64s, frozen, sample_rows
+from densescan.runtime.compiler import kernel
+from densescan.runtime.threads import Team
+
+_HEAVY = 64  # The mean number of copies of a row from which merging is worth its cost.
+_LARGEST_TABLE_BITS = 18
+_MIXER = 0x61C8864680B583EB
+
+
+@kernel
+def _find_earlier_copies(words: Array, table: Int32s, bits: int, first: Int64s, start: int) -> None:
+    """A slot remembers only its latest row. Missing a copy costs time, never a wrong label."""
+    for at in range(len(first)):
+        row, code = start + at, 0
+        for column in range(words.shape[1]):
+            code = (code ^ code >> 32 ^ words[row, column]) * _MIXER
+        slot = code >> 64 - bits & (1 << bits) - 1
+        column = 0
+        while column < words.shape[1] and words[row, column] == words[table[slot], column]:
+            column += 1
+        if column < words.shape[1]:
+            table[slot] = row
+        first[at] = table[slot]
+
+
+def _has_heaps(words: Array) -> bool:
+    # Among m of n rows with h copies each, about m²h / 2n pairs are equal.
+    n_rows = len(words)
+    sample = words.take(sample_rows(n_rows, math.isqrt(n_rows // 4)), axis=0)
+    multipliers = np.cumprod(np.full(words.shape[1], _MIXER, np.uint64))
+    codes = np.sort(sample @ multipliers)
+    equal_pairs = (np.arange(len(codes)) - codes.searchsorted(codes)).sum()
+    return bool(2 * n_rows * equal_pairs >= _HEAVY * len(codes) ** 2)
+
+
+def find_originals(X: Array, team: Team) -> Int64s | None:
+    """For each row, itself or an earlier identical row that is its own original.
+
+    None when too few rows repeat to matter.
+    """
+    words = frozen(X.view(np.uint32))
+    if len(X) < _HEAVY**2 // 4 or not _has_heaps(words):
+        return None
+    originals = np.empty(len(X), np.int64)
+
+    def find(start: int, stop: int) -> None:
+        bits = min((stop - start).bit_length(), _LARGEST_TABLE_BITS)
+        table = np.full(2**bits, start, np.int32)
+        _find_earlier_copies(words, table, bits, originals[start:stop], start)
+
+    team.split(find, len(X), words.shape[1])
+    return originals

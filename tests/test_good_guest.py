@@ -1,0 +1,142 @@
+"""Threads, forks, signals, imports, the compile cache and memory."""
+
+import multiprocessing
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info
+
+import densescan
+from densescan import DBSCAN
+from densescan.runtime.threads import Team
+
+GRID = np.indices((100, 100)).reshape(2, -1).T
+
+
+def fit_grid(algorithm):
+    labels = DBSCAN(1, min_samples=3, n_jobs=-1, algorithm=algorithm).fit_predict(GRID)
+    assert not labels.any()
+
+
+def python(code, **environment):
+    command = [sys.executable, "-c", code]
+    return subprocess.check_output(command, env=os.environ | environment, text=True, timeout=200)
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
+@pytest.mark.parametrize("algorithm", ["grid", "brute"])
+def test_forks_loops_and_threads(algorithm, eager_threads):
+    fit_grid(algorithm)
+    state = threadpool_info(), np.geterr(), os.sched_getaffinity(0)
+    child = multiprocessing.get_context("fork").Process(target=fit_grid, args=[algorithm])
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
+    for threads in (1, 4):
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(fit_grid, [algorithm] * 200))
+    assert (threadpool_info(), np.geterr(), os.sched_getaffinity(0)) == state
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "geo"])
+def test_inputs_are_left_alone(metric, algorithm):
+    X, weights = np.random.default_rng(0).random((2, 500, 2))
+    copies = X.copy(), weights.copy()
+    model = DBSCAN(0.1, metric=metric, algorithm=algorithm).fit(X, sample_weight=weights[:, 0])
+    assert_array_equal((X, weights), copies)
+    assert X.flags.writeable
+    assert not np.shares_memory(model.components_, X)
+
+
+def test_memory_does_not_depend_on_eps():
+    X = np.random.default_rng(0).random((300_000, 2))
+    DBSCAN().fit(X[:100])
+    for eps in (1e-4, 0.01, 2):
+        tracemalloc.start()
+        DBSCAN(eps).fit(X)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert peak < 100 * len(X)
+
+
+def test_joblib_workers_limit_the_threads(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert (Team().size, Team(-1).size, Team(3).size) == (1, 1, 3)
+
+
+def test_ctrl_c_stops_a_fit_of_hours():
+    code = """
+import threading, numpy as np, densescan
+from densescan.algorithms import count
+X = np.random.default_rng(0).random((1_000_000, 24))
+model = densescan.DBSCAN(1.5, min_samples=10**6, algorithm="grid")
+model.fit(X[:100])
+walk = count.walk
+count.walk = lambda *args: threading.Timer(0.2, print, ["walking"]).start() or walk(*args)
+model.fit(X)
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-uc", code], text=True, **pipes) as child:
+        try:
+            assert child.stdout.readline() == "walking\n"
+            child.send_signal(signal.SIGINT)
+            assert "KeyboardInterrupt" in child.communicate(timeout=30)[1]
+        finally:
+            child.kill()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unwanted"),
+    [(["--help"], "numba"), (["cluster", "{}", "--eps", "1"], "sklearn")],
+)
+def test_the_command_loads_only_what_it_needs(arguments, unwanted, tmp_path):
+    np.save(tmp_path / "x.npy", np.random.default_rng(0).random((100_000, 2)))
+    arguments = [argument.format(tmp_path / "x.npy") for argument in arguments]
+    code = f"""
+import atexit, sys
+atexit.register(lambda: print({unwanted!r} in sys.modules))
+from densescan.cli.main import main
+sys.exit(main({arguments!r}))
+"""
+    assert python(code).endswith("False\n")
+
+
+COUNT_COMPILATIONS = """
+import densescan, numpy as np
+from numba.core import event
+with event.install_recorder("numba:compile") as compilations:
+    print({}, len(compilations.buffer))
+"""
+
+
+def test_a_later_process_compiles_nothing():
+    DBSCAN(1, min_samples=1).fit([[0.0, 0.0]])
+    fit = "densescan.DBSCAN(1, metric='cosine').fit_predict(np.eye(3, dtype='f4'), None, [9] * 3)"
+    assert python(COUNT_COMPILATIONS.format(fit)) == "[0 0 0] 0\n"
+
+
+def test_a_read_only_install_and_an_edited_one(tmp_path):
+    package = tmp_path / "densescan"
+    shutil.copytree(Path(densescan.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
+    code = COUNT_COMPILATIONS.format("densescan.distance([0], [2])")
+    # Permissions do not bind root, but nobody can make a folder where a file is.
+    blocker = package / "metrics" / "__pycache__"
+    blocker.touch()
+    environment = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": "", "HOME": str(blocker)}
+    assert python(code, XDG_CACHE_HOME=str(blocker), **environment).startswith("2.0 ")
+
+    environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
+    python(code, **environment)
+    assert python(code, **environment) == "2.0 0\n"
+    with (package / "runtime" / "lanes.py").open("a") as file:
+        file.write("# A change to a file that kernels call into.\n")
+    assert python(code, **environment) != "2.0 0\n"

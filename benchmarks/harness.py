@@ -106,7 +106,7 @@ def _serve(suite, name, contender, eps_factor, folder):
     if seconds < _ENOUGH_SECONDS or contender.startswith(OURS) or getattr(call, "compiles", False):
         seconds, megabytes, result = _time_and_peak(call)
         times = [seconds]
-        while sum(times) < _ENOUGH_SECONDS and len(times) < _MOST_RUNS:
+        while sum(times) + seconds < 2 * _ENOUGH_SECONDS and len(times) < _MOST_RUNS:
             start = time.perf_counter()
             call()
             times.append(time.perf_counter() - start)

@@ -65,10 +65,10 @@ def check_points(X: ArrayLike, team: Team, name: str = "X") -> Array:
     bad_starts: list[int] = []
 
     def scan(start: int, stop: int) -> None:
-        if not np.isfinite(points[start:stop]).all():
+        if not np.isfinite([points[start:stop].min(), points[start:stop].max()]).all():
             bad_starts.append(start)
 
-    team.split(scan, len(points), points.shape[1] / 5)
+    team.split(scan, len(points), points.shape[1] / 6)
     if bad_starts:
         start = min(bad_starts)
         row, column = divmod(int(np.isfinite(points[start:]).argmin()), points.shape[1])

@@ -57,9 +57,12 @@ class Metric:
         if self.formula == formulas.EUCLIDEAN and X.dtype == np.float64:
             return frozen(X)
         points = np.empty((len(X), self.embedded_width(X.shape[1])))
+        block_rows = 12_000 // points.shape[1] + 1  # Its temporaries stay in the cache.
 
         def fill(start: int, stop: int) -> None:
-            points[start:stop] = self.embed(X[start:stop])
+            for first in range(start, stop, block_rows):
+                block = slice(first, min(first + block_rows, stop))
+                points[block] = self.embed(X[block])
 
         team.split(fill, len(X), 2 * points.shape[1])
         return frozen(points)
@@ -117,14 +120,14 @@ class Haversine(Metric):
                 f"Metric {self.name!r} needs 2 columns, latitude then longitude, "
                 f"but there are {X.shape[1]}."
             )
+        largest = max(X.max(), -X.min())
         for column, (angle, limit) in enumerate(
             (("latitude", np.pi / 2), ("longitude", 2 * np.pi))
         ):
-            sizes = np.abs(X[:, column])
             # Rounded to float32, π/2 and 2π lie just above their true values.
-            outside = sizes > float(np.float32(limit / self.radians_per_unit))
-            if outside.any():
-                row = int(outside.argmax())
+            values, bound = X[:, column], float(np.float32(limit / self.radians_per_unit))
+            if largest > bound and max(values.max(), -values.min()) > bound:
+                row = int((np.abs(values) > bound).argmax())
                 problem = f"is {X[row, column]}, but metric {self.name!r} reads it as {angle} in "
                 raise CellError(name, row, column, problem + self.ranges[column], self.advice)
 

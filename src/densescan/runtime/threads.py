@@ -11,7 +11,7 @@ from typing import Self
 from densescan.runtime.arrays import Array
 
 # Sizes in "elements", each about a nanosecond of work.
-_WORTH_A_THREAD = 120_000
+_WORTH_A_THREAD = 250_000
 _WORTH_BALANCING = 1_000_000
 _LONGEST_TASK = 8_000_000
 _TASKS_PER_THREAD = 4

@@ -285,7 +285,7 @@ def walk(search: Search, visitor: Visitor, team: Team, scope: Scope = Scope.ALL)
 
     n_queries = len(search.queries.rows)
     columns = max(rows.shape[1] for rows in search.judge.targets)
-    threads = team.threads_for(n_queries * columns * min(columns, 16))
+    threads = team.threads_for(n_queries * (3 + columns * min(columns, 16)))
     n_targets = n_leaves * LANES if scope is Scope.ALL else LANES * LANES
     try:
         team.run([task] * threads, threads, brief=n_queries * n_targets * columns < _BRIEF_WORK)

@@ -7,7 +7,7 @@ demo: .venv/core
 	$(BIN)/densescan cluster examples/towns.csv --lat lat --lon lon --eps 10km --min-samples 10
 
 test: .venv/dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,16 +1,18 @@
 import os
 
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 from densescan.runtime import threads
 
-# Seeded by default. EXAMPLES=5000 tries that many new ones.
+# Seeded by default. EXAMPLES=5000 tries that many new ones, and SHRINK=1 simplifies a failure.
 settings.register_profile(
     "densescan",
     max_examples=int(os.environ.get("EXAMPLES", "60")),
     derandomize="EXAMPLES" not in os.environ,
     deadline=None,
+    report_multiple_bugs=False,
+    phases=[Phase.generate] if "SHRINK" not in os.environ else list(Phase),
     database=None,
     suppress_health_check=list(HealthCheck),
 )

@@ -1,5 +1,6 @@
 """DBSCAN by brute force, too simple to be wrong."""
 
+import functools
 import math
 
 import numpy as np
@@ -20,16 +21,48 @@ def _normalised(X):
     return X / np.where(lengths == 0, 1, lengths)
 
 
+def _gaps(A, B, periodic):
+    for a, b, period in zip(A.T, B.T, periodic or [None] * A.shape[1], strict=True):
+        if period is None:
+            yield abs(a[:, None] - b)
+        else:
+            gaps = abs(np.fmod(a, period)[:, None] - np.fmod(b, period)) % period
+            yield np.minimum(gaps, period - gaps)
+
+
+def _centred(X):
+    shifted = X - X[:, :1]
+    return shifted - (sum(shifted.T) / X.shape[1])[:, None]
+
+
 @np.errstate(over="ignore", under="ignore")
-def distances(A, B, metric="euclidean"):
+def distances(A, B, metric="euclidean", p=None, metric_params=None, periodic=None):
     A, B = np.asarray(A, float), np.asarray(B, float)
-    if metric == "euclidean":
-        return np.sqrt(_summed_squares(A, B))
+    if metric in ("minkowski", "geo", "haversine"):
+        # Sines and powers round differently in each library, so one function decides for all.
+        return distance(A[:, None], B, metric, p=p, metric_params=metric_params, periodic=periodic)
+    if metric == "correlation":
+        return distances(_centred(A), _centred(B), "cosine")
     if metric == "cosine":
         zero = ~A.any(axis=1)[:, None] | ~B.any(axis=1)
         return np.where(zero, 1, _summed_squares(_normalised(A), _normalised(B)) / 2)
-    # Sines round differently in each library, so one function must decide for all.
-    return distance(A[:, None], B, metric)
+    if metric == "chebyshev":
+        return functools.reduce(np.maximum, _gaps(A, B, periodic))
+    weights = next(iter(metric_params.values())) if metric_params else np.ones(A.shape[1])
+    terms = zip(_gaps(A, B, periodic), weights, strict=True)
+    if metric == "manhattan":
+        return sum(gap * weight for gap, weight in terms)
+    squares = sum(gap**2 / w if metric == "seuclidean" else gap**2 * w for gap, w in terms)
+    return squares if metric == "sqeuclidean" else np.sqrt(squares)
+
+
+def nearest_core_labels(model, apart, radius):
+    """`apart` holds distances to the fitted rows, infinite where a side condition forbids."""
+    if len(model.core_sample_indices_) == 0:
+        return np.full(len(apart), -1)
+    apart = apart[:, model.core_sample_indices_]
+    labels, least = model.labels_[model.core_sample_indices_[apart.argmin(1)]], apart.min(1)
+    return np.where((least <= radius) & (least < np.inf), labels, -1)
 
 
 def flood(near, min_samples, weights=None):

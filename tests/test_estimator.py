@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import csr_array
 
 import densescan
 from densescan import DBSCAN, dbscan, distance
@@ -81,7 +82,20 @@ def test_the_sphere_agrees_with_scikit_learn():
         ({"n_jobs": 0}, "n_jobs is 0"),
         ({"batch_size": -1}, "batch_size"),
         ({"leaf_size": 0}, "leaf_size"),
-        ({"metric_params": {"w": 1}}, "metric_params"),
+        ({"metric_params": {"q": 1}}, r"metric_params has \['q'\]"),
+        ({"metric_params": {"w": [1, -1]}}, "positive number for each column"),
+        ({"metric_params": {"w": [1, 1, 1]}}, "3 entries, but X has 2 columns"),
+        ({"metric": "hamming", "metric_params": {"q": 1}}, "does not take metric_params"),
+        ({"metric": "minkowski", "p": 0.5}, "at least 1"),
+        ({"metric": "minkowski", "p": np.inf}, "chebyshev"),
+        ({"metric": "precomputed"}, "must be square"),
+        ({"periodic": 10}, "length for each column"),
+        ({"periodic": [10, 0]}, r"periodic\[1\]"),
+        ({"periodic": [10]}, "1 entries"),
+        ({"periodic": [1, 1], "metric": "cosine"}, "periodic does not go with metric 'cosine'"),
+        ({"algorithm": "hnsw", "metric": "l1"}, "hnsw' does not go with metric 'manhattan'"),
+        ({"time_eps": "30m"}, "'30m' is not a length of time"),
+        ({"time_eps": 1}, "times and time_eps go together"),
     ],
 )
 def test_bad_parameters(parameters, message):
@@ -98,6 +112,10 @@ def test_bad_parameters(parameters, message):
         ([[1, 2], [3]], "euclidean", "equal length"),
         ([[1, 2], [3, np.nan]], "euclidean", "Row 1, column 1 of X is NaN"),
         ([[1, 2], [-np.inf, 3]], "cosine", "Row 1, column 0 of X is infinity"),
+        (pd.DataFrame({"a": pd.array([1, None]), "b": 1.5}), "euclidean", "Row 1, column 0 .* NaN"),
+        (csr_array([[0, 1], [0, np.nan]]), "cosine", "Row 1, column 1 of X is NaN"),
+        (csr_array([[0, 1], [0, 2]]), "correlation", "sparse input does not go with"),
+        ([[0, -1], [1, 0]], "precomputed", "Row 0, column 1 of X is negative"),
         ([["a", "b"]], "euclidean", "numbers"),
         ([[1j, 0]], "euclidean", "Complex"),
         (np.ma.masked_equal([[1, 2]], 2), "euclidean", "masked"),

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
-from oracle import assert_textbook, distances
+from oracle import assert_textbook, distances, nearest_core_labels
+from scipy.sparse import coo_matrix, csr_array
+from scipy.spatial import KDTree
 from sklearn import cluster
 from sklearn.neighbors import NearestNeighbors
 
@@ -15,10 +17,20 @@ from densescan import DBSCAN
 pytestmark = pytest.mark.usefixtures("eager_threads")
 
 
-def check_against_oracle(data, X, metric, algorithm):
-    apart = distances(X, X, metric)
+def check_against_oracle(data, X, metric, algorithm, form=np.asarray, sides=None, **options):
+    """Fit on most rows, and predict all."""
+    n = len(X) - len(X) // 5
+    apart = distances(X, X[:n], metric, **options)
     eps = data.draw(clouds.eps_among(apart))
-    weights = data.draw(clouds.weights_for(len(X)))
+    sides, time_eps = sides or {}, None
+    if "times" in sides:
+        gaps = abs(sides["times"][:, None] - sides["times"][:n])
+        time_eps = data.draw(st.sampled_from(list(gaps[gaps > 0][:50]) or [sides["step"]]))
+        apart[gaps > time_eps] = np.inf
+    if "groups" in sides:
+        apart[sides["groups"][:, None] != sides["groups"][:n]] = np.inf
+    sides.pop("step", None)
+    weights = data.draw(clouds.weights_for(n))
     model = DBSCAN(
         eps,
         min_samples=data.draw(clouds.min_samples),
@@ -26,8 +38,21 @@ def check_against_oracle(data, X, metric, algorithm):
         algorithm=algorithm,
         n_jobs=data.draw(st.sampled_from([1, 2, 5])),
         batch_size=data.draw(st.sampled_from([None, 1, 100])),
+        time_eps=time_eps,
+        **options,
     )
-    assert_textbook(model.fit(X, sample_weight=weights), apart <= eps, weights)
+    model.fit(form(X[:n]), sample_weight=weights, **{k: v[:n] for k, v in sides.items()})
+    assert_textbook(model, apart[:n] <= eps, weights)
+    assert_array_equal(model.predict(form(X), **sides), nearest_core_labels(model, apart, eps))
+    limit = data.draw(st.sampled_from([np.inf, 1.5 * eps]))
+    nearest = nearest_core_labels(model, apart[:n], limit)
+    assert_array_equal(
+        model.assign_noise(limit), np.where(model.labels_ < 0, nearest, model.labels_)
+    )
+
+
+algorithms = st.sampled_from(["grid", "kd_tree", "r_tree", "brute", "auto"])
+narrow_points = clouds.points(st.integers(1, 6))
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
@@ -106,3 +131,85 @@ def test_heaps_of_rounded_rows(data, rng, levels, metric):
     X = rng.integers(0, levels, (1100, 2)) * 0.1
     X[::9] += rng.random((len(X[::9]), 2))
     check_against_oracle(data, X, metric, "auto")
+
+
+POWERS = [1.5, 3, 1.0001, 40, 1e6]
+FAMILY = ["manhattan", "chebyshev", "minkowski", "sqeuclidean", "seuclidean", "euclidean"]
+
+
+def draw_options(data, metric, X):
+    options = {"p": data.draw(st.sampled_from(POWERS))} if metric == "minkowski" else {}
+    weights = data.draw(clouds.seeds).choice([1, 0.25, 3, 1e-6], X.shape[1])
+    if metric == "seuclidean":
+        options["metric_params"] = {"V": weights}
+    elif metric not in ("chebyshev", "correlation") and data.draw(st.booleans()):
+        options["metric_params"] = {"w": weights * (weights > 1e-3)}
+    return options
+
+
+@pytest.mark.parametrize("metric", [*FAMILY, "correlation"])
+@given(data=st.data(), X=clouds.points(sizes=st.integers(1, 300)), algorithm=algorithms)
+def test_other_compiled_metrics(data, X, metric, algorithm):
+    check_against_oracle(data, X, metric, algorithm, **draw_options(data, metric, X))
+
+
+@pytest.mark.parametrize("metric", FAMILY)
+@given(data=st.data(), X=narrow_points, algorithm=algorithms)
+def test_periodic_boxes(data, X, metric, algorithm):
+    size = float(np.ptp(np.quantile(X, [0.2, 0.8]))) or 1.0
+    sides = st.sampled_from([None, size, 2 * size, size / 7, 1000 * size])
+    periodic = [data.draw(sides) for _ in X.T]
+    check_against_oracle(
+        data, X, metric, algorithm, periodic=periodic, **draw_options(data, metric, X)
+    )
+
+
+@st.composite
+def side_conditions(draw, n):
+    rng, sides = draw(clouds.seeds), {}
+    kinds = draw(st.sampled_from(["times", "groups", "times groups"]))
+    if "times" in kinds:
+        start, step = draw(
+            st.sampled_from(
+                [
+                    (0, 0.1),
+                    (1.8e9, 1),
+                    (np.datetime64("2026-03-01"), np.timedelta64(10**9 + 1, "ns")),
+                ]
+            )
+        )
+        sides |= {"times": start + step * rng.integers(0, 40, n), "step": step}
+    if "groups" in kinds:
+        sides["groups"] = rng.choice(draw(st.sampled_from([["a", "b", ""], range(30)])), n)
+    return sides
+
+
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@given(data=st.data(), X=clouds.points(st.sampled_from([1, 2, 3, 40])), algorithm=algorithms)
+def test_times_and_groups(data, X, form, algorithm):
+    if form is csr_array:
+        X = X * (data.draw(clouds.seeds).random(X.shape) < 0.2)
+    check_against_oracle(data, X, "euclidean", algorithm, form, data.draw(side_conditions(len(X))))
+
+
+@pytest.mark.parametrize("metric", ["cosine", *sorted(set(FAMILY) - {"seuclidean"})])
+@given(data=st.data(), X=clouds.points(st.sampled_from([12, 150]), st.integers(1, 300)))
+def test_sparse_rows(data, X, metric):
+    rng = data.draw(clouds.seeds)
+    X = X * (rng.random(X.shape) < 0.8 / np.arange(1, X.shape[1] + 1))
+    options = {"p": data.draw(st.sampled_from(POWERS))} if metric == "minkowski" else {}
+    form = data.draw(st.sampled_from([csr_array, coo_matrix, np.asarray]))
+    check_against_oracle(data, X, metric, "auto", form, **options)
+
+
+@pytest.mark.parametrize("eps", [1e-4, 0.3])
+def test_nearest_cores_in_a_deep_tree(eps, algorithm):
+    rng = np.random.default_rng(3)
+    X, new = rng.random((80_000, 2)), rng.uniform(-0.2, 1.2, (3000, 2))
+    groups = rng.integers(2, size=len(X))
+    X = X[abs(X[:, 0] - 0.5) > 0.16]
+    model = DBSCAN(eps, min_samples=1, algorithm=algorithm).fit(X, groups=groups[: len(X)])
+    members = np.flatnonzero(groups[: len(X)])
+    apart, nearest = KDTree(X[members]).query(new)
+    expected = np.where(apart <= eps, model.labels_[members[nearest]], -1)
+    assert_array_equal(model.predict(new, groups=np.ones(len(new), int)), expected)

@@ -2,8 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from scipy.sparse import csc_array, csr_array
 
 from densescan import DBSCAN
 
@@ -99,7 +102,11 @@ FORMS = {
     "int64": lambda X: X.astype(np.int64),
     "float16": lambda X: X.astype(np.float16),
     "object": lambda X: X.astype(object),
-    "DataFrame": pd.DataFrame,
+    "pandas": pd.DataFrame,
+    "nullable pandas": lambda X: pd.DataFrame(X).convert_dtypes(),
+    "Polars": pl.DataFrame,
+    "Arrow": lambda X: pa.table({"x": X[:, 0], "y": X[:, 1]}),
+    "sparse": csc_array,
 }
 
 
@@ -114,3 +121,29 @@ def test_no_core_points():
     model = DBSCAN(1, min_samples=5).fit(np.zeros((3, 2)))
     assert_array_equal(model.labels_, [-1] * 3)
     assert model.components_.shape == (0, 2)
+
+
+def test_a_cluster_across_the_corner_of_a_periodic_box(algorithm):
+    X = [[0.25, 0.25], [9.75, 3.75], [20.25, -0.25], [5, 2]]
+    model = DBSCAN(0.75, min_samples=3, periodic=[10, 4], algorithm=algorithm)
+    assert_array_equal(model.fit_predict(X), [0, 0, 0, -1])
+
+
+@pytest.mark.parametrize(
+    ("graph", "labels"),
+    [
+        (csr_array(([0, 0, 0.4, 0.4], ([1, 2, 3, 4], [2, 1, 4, 3])), (5, 5)), [-1, 0, 0, 1, 1]),
+        (csr_array(([0.9, 0.2, 0.2, 0.2], [2, 1, 0, 0], [0, 2, 3, 4]), (3, 3)), [0, 0, 1]),
+    ],
+    ids=["stored zeros and no diagonal", "unsorted and directed"],
+)
+def test_sparse_distances(graph, labels):
+    indices = graph.indices.copy()
+    assert_array_equal(DBSCAN(min_samples=2, metric="precomputed").fit_predict(graph), labels)
+    assert_array_equal(graph.indices, indices)
+
+
+def test_the_nearest_core_predicts(algorithm):
+    model = DBSCAN(1, min_samples=3, algorithm=algorithm)
+    model.fit(col(0, 0.25, 0.5, 2, 2.25, 2.5, 2.75, 3.75))
+    assert_array_equal(model.predict(col(1.125, 1.375, -1, 4.5, 1.25)), [0, 1, 0, -1, 0])

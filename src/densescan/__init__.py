@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from densescan.engine.distance import distance
-    from densescan.estimators.dbscan import DBSCAN, dbscan
+    from densescan.estimators.dbscan import DBSCAN, dbscan, load
 
-__all__ = ["DBSCAN", "dbscan", "distance"]
+__all__ = ["DBSCAN", "dbscan", "distance", "load"]
 __version__ = "0.1.0"
 
 # Loaded on first use: Numba and scikit-learn take most of a second, which `--help` should not.
@@ -15,6 +15,7 @@ _HOMES = {
     "DBSCAN": "estimators.dbscan",
     "dbscan": "estimators.dbscan",
     "distance": "engine.distance",
+    "load": "estimators.dbscan",
 }
 
 

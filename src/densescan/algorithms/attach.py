@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.runtime.arrays import Int32s, Masks
-from densescan.runtime.compiler import compiled_methods
 from densescan.runtime.lanes import LANES, Vector, lane_of, load, smallest_of, where
 from densescan.runtime.machine import first_lane
 from densescan.runtime.threads import Team
 from densescan.search.tree import fold_up
-from densescan.search.walk import Search, walk
+from densescan.search.visitor import Search, range_visitor
+from densescan.search.walk import walk
 
 # A cluster's name is its smallest core row, so names sort as the final labels do.
 NO_NAME = np.iinfo(np.int32).max
@@ -23,7 +23,7 @@ class Named(NamedTuple):
     lowest: Int32s  # [node], given for the leaves
 
 
-@compiled_methods
+@range_visitor
 class AttachVisitor(NamedTuple):
     seeking: Masks
     contacts: Masks
@@ -57,4 +57,4 @@ def attach_borders(
 ) -> None:
     """Lower `best` for the queries in `seeking`. `contacts` is as in `Cores`, or all ones."""
     fold_up(search.targets, targets.lowest, np.minimum)
-    walk(search, AttachVisitor(seeking, contacts, best, targets), team)
+    walk(search, AttachVisitor(seeking, contacts, best, targets), team, "Attaching borders")

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densescan.algorithms.weights import Parts
-from densescan.metrics.catalogue import DOUBLE_ROUNDOFF
+from densescan.algorithms.weights import Parts, join_parts
+from densescan.metrics.formulas import DOUBLE_ROUNDOFF
 from densescan.runtime.arrays import Array, Doubles, Masks, aligned
-from densescan.runtime.compiler import compiled_methods, inline
+from densescan.runtime.compiler import inline
 from densescan.runtime.lanes import (
     ALL_LANES,
     LANES,
@@ -25,7 +25,8 @@ from densescan.runtime.lanes import (
 from densescan.runtime.machine import first_lane
 from densescan.runtime.threads import Team
 from densescan.search.tree import fold_up
-from densescan.search.walk import Search, walk
+from densescan.search.visitor import Search, range_visitor
+from densescan.search.walk import walk
 
 
 class Cores(NamedTuple):
@@ -35,7 +36,7 @@ class Cores(NamedTuple):
     contacts: Masks
 
 
-@compiled_methods
+@range_visitor
 class CountVisitor(NamedTuple):
     counting: Masks  # [leaf]: the queries whose total is still below `enough`
     totals: Doubles
@@ -95,7 +96,7 @@ def _count(
     contacts = aligned((len(queries), LANES), np.uint32)
     team.fill((totals, 0), (contacts, 0))
     visitor = CountVisitor(queries.copy(), totals, enough, placed, node_weights, contacts)
-    walk(search, visitor, team)
+    walk(search, visitor, team, "Counting neighbours")
     return visitor
 
 
@@ -121,6 +122,5 @@ def find_cores(search: Search, parts: Parts | None, min_samples: float, team: Te
     if unsure.any():
         queries = _as_masks(unsure) & everyone
         sums = [_count(search, queries, part, math.inf, team).totals[unsure] for part in parts]
-        exact = map(math.fsum, zip(*(part.tolist() for part in sums), strict=True))
-        core[unsure] = np.fromiter(exact, np.float64) >= min_samples
+        core[unsure] = join_parts(sums) >= min_samples
     return Cores(_as_masks(core) & everyone, counted.contacts)

@@ -11,7 +11,7 @@ from densescan.algorithms.naming import NOISE, name_components, scatter_names
 from densescan.algorithms.weights import Parts
 from densescan.runtime.arrays import Int32s, aligned
 from densescan.runtime.threads import Team
-from densescan.search.walk import Search
+from densescan.search.visitor import Search
 
 
 def name_points(

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from densescan.inputs.sides import Sides
 from densescan.runtime.arrays import Array, Int32s, Int64s, frozen, sample_rows
 from densescan.runtime.compiler import kernel
 from densescan.runtime.threads import Team
@@ -43,7 +44,7 @@ def _has_heaps(words: Array) -> bool:
     return bool(2 * n_rows * equal_pairs >= _HEAVY * len(codes) ** 2)
 
 
-def find_originals(X: Array, team: Team) -> Int64s | None:
+def find_originals(X: Array, sides: Sides, team: Team) -> Int64s | None:
     """For each row, itself or an earlier identical row that is its own original.
 
     None when too few rows repeat to matter.
@@ -51,6 +52,8 @@ def find_originals(X: Array, team: Team) -> Int64s | None:
     words = frozen(X.view(np.uint32))
     if len(X) < _HEAVY**2 // 4 or not _has_heaps(words):
         return None
+    if len(sides.limits):
+        words = frozen(np.hstack([words, np.ascontiguousarray(sides.values.T).view(np.uint32)]))
     originals = np.empty(len(X), np.int64)
 
     def find(start: int, stop: int) -> None:

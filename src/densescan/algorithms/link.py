@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.runtime.arrays import Int32s, Masks, aligned
-from densescan.runtime.compiler import compiled_methods, inline, kernel
+from densescan.runtime.compiler import inline, kernel
 from densescan.runtime.lanes import (
     LANES,
     Vector,
@@ -23,7 +23,8 @@ from densescan.runtime.lanes import (
 from densescan.runtime.machine import compare_and_swap, first_lane, shared_read, signed
 from densescan.runtime.threads import Team
 from densescan.search.tree import fold_up
-from densescan.search.walk import Scope, Search, walk
+from densescan.search.visitor import Search, range_visitor
+from densescan.search.walk import Scope, walk
 
 _NONE = np.iinfo(np.int32).max
 
@@ -57,7 +58,7 @@ def _lanes_with(parents: Int32s, leaf: int, parent: int) -> int:
     return load(parents, leaf * LANES) == parent
 
 
-@compiled_methods
+@range_visitor
 class LinkVisitor(NamedTuple):
     """Of two components, the one that began the round with the larger root seeks the other.
 
@@ -150,7 +151,7 @@ def link_cores(search: Search, core: Masks, team: Team) -> Int32s:
     lowest, highest = np.full_like(tree.first_child, -1), np.zeros_like(tree.first_child)
     for scope, done in ((Scope.OWN_LEAF, -1), (Scope.PRECEDING_LEAVES, 0), (Scope.ALL, LANES)):
         visitor = LinkVisitor(core, parents, roots, lowest, highest, done)
-        walk(search, visitor, team, scope)
+        walk(search, visitor, team, "Linking cores", scope)
         team.split(functools.partial(_note_roots, visitor), len(core), LANES)
         fold_up(tree, lowest, np.minimum)
         fold_up(tree, highest, np.maximum)

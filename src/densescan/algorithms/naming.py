@@ -6,8 +6,9 @@ import numpy as np
 
 from densescan.algorithms.attach import NO_NAME, Named
 from densescan.runtime.arrays import Array, Int32s, Int64s, Masks
-from densescan.runtime.compiler import kernel
+from densescan.runtime.compiler import inline, kernel
 from densescan.runtime.lanes import (
+    ALL_LANES,
     LANES,
     lane_numbers,
     lane_of,
@@ -82,12 +83,22 @@ def _mark_rows(by_row: Int32s, marks: Masks, start: int, stop: int) -> None:
         marks[1, block] = names >= 0
 
 
+@inline
+def _list_rows(first: int, lanes: int, rows: Array, at: int) -> None:
+    while lanes:
+        rows[at] = first + first_lane(lanes)
+        lanes &= lanes - 1
+        at += 1
+
+
 @kernel
 def _write_labels(
-    by_row: Int32s, marks: Masks, before: Array, labels: Array, cores: Array, start: int, stop: int
+    by_row: Int32s, marks: Masks, before: Array, out: tuple[Array, ...], start: int, stop: int
 ) -> None:
+    labels, cores, others = out
     for block in range(start, stop):
-        for row in range(block * LANES, block * LANES + LANES):
+        first = block * LANES
+        for row in range(first, first + LANES):
             name = signed(by_row[row])
             name ^= name >> 63
             noise = name == NO_NAME
@@ -95,21 +106,19 @@ def _write_labels(
             earlier = marks[0, name // LANES] & (1 << name % LANES) - 1
             label = before[0, name // LANES] + lanes_in(earlier)
             labels[row] = -1 if noise else label
-        core, at = signed(marks[1, block]), before[1, block]
-        while core:
-            cores[at] = block * LANES + first_lane(core)
-            core &= core - 1
-            at += 1
+        core = signed(marks[1, block])
+        _list_rows(first, core, cores, before[1, block])
+        _list_rows(first, core ^ ALL_LANES, others, first - before[1, block])
 
 
-def number_clusters(by_row: Int32s, team: Team) -> tuple[Int64s, Int64s]:
-    """Labels and core rows. `by_row` is padded with NOISE to whole vectors; so are the labels."""
+def number_clusters(by_row: Int32s, n_rows: int, team: Team) -> tuple[Int64s, Int64s, Int64s]:
+    """Labels, core rows and the other rows. `by_row` is padded with NOISE to whole vectors."""
     n_blocks = len(by_row) // LANES
     marks = np.empty((2, n_blocks), np.uint32)  # Rows that name a cluster; core rows.
     team.split(functools.partial(_mark_rows, by_row, marks), n_blocks, LANES / 8)
     before = np.zeros((2, n_blocks + 1), np.int64)
     np.cumsum(np.bitwise_count(marks), axis=1, out=before[:, 1:])
-    labels, cores = np.empty(len(by_row), np.int64), np.empty(before[1, -1], np.int64)
-    task = functools.partial(_write_labels, by_row, marks, before, labels, cores)
-    team.split(task, n_blocks, 2 * LANES)
-    return labels, cores
+    n_cores = int(before[1, -1])
+    out = tuple(np.empty(size, np.int64) for size in (len(by_row), n_cores, len(by_row) - n_cores))
+    team.split(functools.partial(_write_labels, by_row, marks, before, out), n_blocks, 2 * LANES)
+    return out[0][:n_rows], out[1], out[2][: n_rows - n_cores]

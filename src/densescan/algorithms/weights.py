@@ -18,3 +18,10 @@ def split_weights(weights: Doubles) -> Parts:
             parts.append(np.trunc(weights / unit) * unit)
         weights = weights - parts[-1]
     return parts
+
+
+def join_parts(parts: Parts) -> Doubles:
+    """The correctly rounded sum of the parts."""
+    if len(parts) <= 2:
+        return np.sum(parts, axis=0)
+    return np.fromiter(map(math.fsum, np.transpose(parts).tolist()), np.float64)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from densescan.engine.fit import Clustering
+    from densescan.engine.clustering import Clustering
 
 _LARGEST_SHOWN = 10
 
@@ -83,7 +83,8 @@ def _print_summary(clustering: "Clustering") -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from densescan.engine.fit import check_settings, fit_dbscan
+    from densescan.engine.fit import fit_dbscan
+    from densescan.engine.settings import check_settings
     from densescan.tables.columns import features, naming_cells
     from densescan.tables.read import read_table
     from densescan.tables.write import check_destination, write_labelled
@@ -91,7 +92,9 @@ def run(options: argparse.Namespace) -> None:
     names = _chosen_columns(options)
     on_earth = options.lat is not None
     metric = options.metric or ("geo" if on_earth else "euclidean")
-    settings = check_settings(options.eps, options.min_samples, metric, n_jobs=options.jobs)
+    settings = check_settings(
+        eps=options.eps, min_samples=options.min_samples, metric=metric, n_jobs=options.jobs
+    )
     if options.output:
         check_destination(options.output, options.file)
     source = read_table(options.file)

@@ -1,16 +1,31 @@
 """The reference formula, for users."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from densescan.inputs.points import as_floats, check_points
-from densescan.metrics.catalogue import find_metric
-from densescan.metrics.formulas import as_rows, measure_pairs
+from densescan.engine.fit import check_values
+from densescan.engine.settings import check_settings
+from densescan.inputs.points import as_floats, as_matrix
+from densescan.metrics.base import CompiledMetric
+from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Doubles
 from densescan.runtime.threads import Team
 
+_FROM_DATA = ("seuclidean", "mahalanobis")
 
-def distance(a: ArrayLike, b: ArrayLike, metric: str = "euclidean") -> float | Doubles:
+
+def distance(
+    a: ArrayLike,
+    b: ArrayLike,
+    metric: str | Callable[..., float] = "euclidean",
+    *,
+    p: float | None = None,
+    metric_params: dict[str, Any] | None = None,
+    periodic: Sequence[float | None] | None = None,
+) -> float | Doubles:
     """The distance that decides who is a neighbour: used as ``eps``, it includes its pair.
 
     Parameters
@@ -18,14 +33,18 @@ def distance(a: ArrayLike, b: ArrayLike, metric: str = "euclidean") -> float | D
     a, b : array-like of shape (..., n_features)
         Two points, or arrays of points that broadcast against each other:
         ``distance(X[:, None], X)`` is the matrix of all pairs.
-    metric : str, default="euclidean"
+    metric, p, metric_params, periodic
         As for :class:`DBSCAN`. ``"geo"`` gives metres.
 
     Returns
     -------
     float for two points, otherwise an array of the broadcast shape without its last axis.
     """
-    found = find_metric(metric)
+    found = check_settings(
+        metric=metric, p=p, metric_params=metric_params, periodic=periodic
+    ).metric
+    if isinstance(found, Precomputed) or (found.name in _FROM_DATA and not found.params):
+        raise ValueError(f"Metric {metric!r} takes its distances or metric_params from a data set.")
     sides = {"a": as_floats("a", a), "b": as_floats("b", b)}
     shapes = [side.shape for side in sides.values()]
     if not all(shapes) or not 0 < shapes[0][-1] == shapes[1][-1]:
@@ -34,21 +53,18 @@ def distance(a: ArrayLike, b: ArrayLike, metric: str = "euclidean") -> float | D
             f"{shapes[0]} and {shapes[1]}."
         )
     out = np.empty(np.broadcast_shapes(*shapes)[:-1])
-    if out.size == 0:
-        return out
-    arguments = []
-    with Team() as team:
+    operands = []
+    with Team(None if isinstance(found, CompiledMetric) else 1) as team:
         for name, side in sides.items():
-            points = check_points(side.reshape(-1, side.shape[-1]), team, name)
-            found.check_points(points, name)
+            points = as_matrix(side.reshape(-1, side.shape[-1]), name, least_rows=0)
+            check_values(points, found, team, name)
             rows = np.arange(len(points)).reshape(side.shape[:-1])
-            arguments.append((as_rows(points), np.broadcast_to(rows, out.shape)))
-        (left, i), (right, j) = arguments
-        flat = out.reshape(-1)
+            operands.append((points, np.broadcast_to(rows, out.shape)))
+        (A, i), (B, j) = operands
+        found = found.fitted_to(A)
 
         def fill(start: int, stop: int) -> None:
-            pairs = slice(start, stop)
-            measure_pairs(found.formula, left, i.flat[pairs], right, j.flat[pairs], flat[pairs])
+            out.reshape(-1)[start:stop] = found.paired(A, i.flat[start:stop], B, j.flat[start:stop])
 
         team.split(fill, out.size, 10 + shapes[0][-1])
     return out if out.ndim else float(out)

@@ -1,104 +1,32 @@
 """One DBSCAN fit."""
 
-from dataclasses import dataclass
+import dataclasses
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from densescan.algorithms.dbscan import name_points
-from densescan.algorithms.duplicates import find_originals
-from densescan.algorithms.naming import NOISE, number_clusters
-from densescan.algorithms.weights import Parts, split_weights
-from densescan.inputs.parameters import one_of, positive_integer, thread_count
-from densescan.inputs.points import check_points, check_weights
-from densescan.metrics.catalogue import Metric, find_metric
-from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s
-from densescan.runtime.lanes import LANES
+from densescan.algorithms.naming import number_clusters
+from densescan.engine import settings as options
+from densescan.engine.clustering import Clustering
+from densescan.engine.searching import name_rows
+from densescan.engine.settings import Settings, check_combination
+from densescan.inputs.points import as_matrix, check_finite, check_weights, is_sparse
+from densescan.inputs.sides import check_sides
+from densescan.metrics.base import Metric
+from densescan.runtime.arrays import Int64s, Matrix
 from densescan.runtime.threads import Team
-from densescan.search.plan import plan_search
-
-ALGORITHMS = ("auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute")
 
 
-@dataclass(frozen=True)
-class Settings:
-    eps: float
-    min_samples: int
-    metric: Metric
-    algorithm: str
-    n_jobs: int | None
-    batch_size: int | None
+def check_values(points: Matrix, metric: Metric, team: Team, name: str = "X") -> None:
+    if points.shape[0]:
+        check_finite(points, team, name, metric.takes_nan, metric.takes_infinity)
+        metric.check_points(points, name)
 
 
-@dataclass(frozen=True)
-class Clustering:
-    labels: Int64s
-    core_rows: Int64s
-    core_points: Array
-    algorithm: str
-
-
-def check_settings(
-    eps: object,
-    min_samples: object,
-    metric: object = "euclidean",
-    algorithm: object = "auto",
-    n_jobs: object = None,
-    batch_size: object = None,
-) -> Settings:
-    found = find_metric(metric)
-    return Settings(
-        found.check_eps(eps),
-        positive_integer("min_samples", min_samples),
-        found,
-        one_of("algorithm", algorithm, ALGORITHMS),
-        thread_count(n_jobs),
-        None if batch_size is None else positive_integer("batch_size", batch_size),
-    )
-
-
-def _search_and_name(
-    X: Array, weights: Parts | None, settings: Settings, team: Team
-) -> tuple[Int32s, str]:
-    search, algorithm = plan_search(
-        X, settings.metric, settings.eps, settings.algorithm, settings.batch_size, team
-    )
-    return name_points(search, len(X), weights, float(settings.min_samples), team), algorithm
-
-
-def _name_rows(
-    X: Array, weights: Doubles | None, settings: Settings, team: Team
-) -> tuple[Int32s, str]:
-    """Search only the rows that need it: not copies, nor rows that are nobody's neighbour."""
-    parts = None if weights is None else split_weights(weights)
-    isolated = settings.metric.isolated_rows(X, settings.eps, team)
-    originals = find_originals(X, team)
-    if originals is None and len(isolated) == 0:
-        return _search_and_name(X, parts, settings, team)
-
-    rows = np.arange(len(X))
-    originals = rows if originals is None else originals
-    originals[isolated] = isolated
-    searched = originals == rows
-    searched[isolated] = False
-    kept = np.flatnonzero(searched)
-    by_row = np.full(-(-len(X) // LANES) * LANES, NOISE, np.int32)
-    own_weights = np.ones(len(isolated)) if weights is None else weights[isolated]
-    heavy = isolated[own_weights >= settings.min_samples]
-    by_row[heavy] = heavy
-    if len(kept) == 0:
-        return by_row, "brute"
-
-    merged: list[Array] = [np.bincount(originals, part)[kept] * 1.0 for part in parts or (None,)]
-    names, algorithm = _search_and_name(_copy_rows(X, kept, team), merged, settings, team)
-    clustered = np.flatnonzero(names != NOISE)
-    complement = names[clustered] >> 31
-    by_row[kept[clustered]] = kept[names[clustered] ^ complement] ^ complement
-    by_row[: len(X)] = by_row.take(originals)
-    return by_row, algorithm
-
-
-def _copy_rows(X: Array, rows: Int64s, team: Team) -> Array:
+def _copy_rows(X: Matrix, rows: Int64s, team: Team) -> Matrix:
+    if is_sparse(X):
+        return X[rows]
     copy = np.empty((len(rows), X.shape[1]), X.dtype)
 
     def take(start: int, stop: int) -> None:
@@ -109,13 +37,27 @@ def _copy_rows(X: Array, rows: Int64s, team: Team) -> Array:
 
 
 def fit_dbscan(
-    X: ArrayLike, settings: Settings, sample_weight: ArrayLike | None = None
+    X: Any,
+    settings: Settings,
+    sample_weight: ArrayLike | None = None,
+    times: Any = None,
+    groups: Any = None,
 ) -> Clustering:
-    with Team(settings.n_jobs) as team:
-        points = check_points(X, team)
-        settings.metric.check_points(points)
-        weights = check_weights(sample_weight, len(points))
-        by_row, algorithm = _name_rows(points, weights, settings, team)
-        labels, core_rows = number_clusters(by_row, team)
-        core_points = _copy_rows(points, core_rows, team)
-    return Clustering(labels[: len(points)], core_rows, core_points, algorithm)
+    with Team(settings.n_jobs, settings.verbose) as team:
+        points = as_matrix(X)
+        n_rows = points.shape[0]
+        weights = check_weights(sample_weight, n_rows)
+        brought = {
+            options.SPARSE: is_sparse(points),
+            options.TIMES: times is not None,
+            options.GROUPS: groups is not None,
+            options.NEGATIVE: weights is not None and weights.min() < 0,
+        }
+        check_combination(settings, *(option for option, used in brought.items() if used))
+        check_values(points, settings.metric, team)
+        sides, scheme = check_sides(times, groups, settings.time_eps, n_rows)
+        settings = dataclasses.replace(settings, metric=settings.metric.fitted_to(points))
+        by_row, algorithm = name_rows(points, sides, weights, settings, team)
+        labels, core_rows, other_rows = number_clusters(by_row, n_rows, team)
+        copies = _copy_rows(points, core_rows, team), _copy_rows(points, other_rows, team)
+    return Clustering(settings, algorithm, labels, core_rows, *copies, weights, sides, scheme)

@@ -1,14 +1,22 @@
 """DBSCAN as a scikit-learn estimator and function."""
 
+import os
+from collections.abc import Callable, Sequence
+from datetime import timedelta
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from densescan.engine.fit import check_settings, fit_dbscan
-from densescan.inputs.parameters import ParameterError, positive_integer, positive_number
-from densescan.runtime.arrays import Int64s
+from densescan.engine.clustering import Clustering
+from densescan.engine.fit import fit_dbscan
+from densescan.engine.predict import assign_noise, predict
+from densescan.engine.saving import load_model, save_model
+from densescan.engine.settings import DEFAULTS, check_settings
+from densescan.engine.summary import summarise
+from densescan.runtime.arrays import Array, Int64s
 
 
 class DBSCAN(ClusterMixin, BaseEstimator):
@@ -22,27 +30,36 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     min_samples : int, default=5
         A point is core when this many points (or this much weight), itself included, are its
         neighbours.
-    metric : {"euclidean", "cosine", "haversine", "geo"}, default="euclidean"
-        ``"haversine"`` takes [latitude, longitude] in radians, and ``"geo"`` in degrees.
+    metric : str or callable, default="euclidean"
+        Compiled: ``"euclidean"``, ``"sqeuclidean"``, ``"seuclidean"``, ``"manhattan"``,
+        ``"chebyshev"``, ``"minkowski"``, ``"cosine"``, ``"correlation"``, ``"haversine"``
+        ([latitude, longitude] in radians) and ``"geo"`` (in degrees). Also ``"precomputed"``, any
+        other name that scikit-learn takes, or a function of two rows.
     metric_params : dict, default=None
-        None of these metrics takes any.
-    algorithm : {"auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute"}, default="auto"
-        The search. It changes the time, never the labels. ``"ball_tree"`` runs ``"kd_tree"``.
+        Such as ``w``, ``p``, ``V`` or ``VI``, as in scikit-learn.
+    algorithm : {"auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute", "hnsw"}, default="auto"
+        The search. Only ``"hnsw"``, which is approximate, can change the labels.
     leaf_size : int, default=30
         Accepted for scikit-learn's sake. A leaf is always one vector of 32 points.
     p : float, default=None
-        Accepted for scikit-learn's sake. None of these metrics uses it.
+        The power of ``metric="minkowski"``, at least 1. None means 2.
     n_jobs : int, default=None
         Threads. None and -1 use every core that the process may use, -2 all but one.
     batch_size : int, default=None
         The most rows in a thread's tile of queries, rounded to whole leaves of 32.
+    periodic : sequence of float or None, default=None
+        The length of a periodic box along each column. None or infinity leaves an axis open.
+    time_eps : float, str or timedelta, default=None
+        With ``fit(X, times=...)``, neighbours must also be this close in time, such as "30min".
+    verbose : bool, default=False
+        Show a progress bar on standard error during long steps.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
         Clusters are numbered from 0 in the order of their first core row. Noise is -1.
     core_sample_indices_ : ndarray of shape (n_core_samples,)
-    components_ : ndarray of shape (n_core_samples, n_features)
+    components_ : ndarray or sparse matrix of shape (n_core_samples, n_features)
         A copy of the core rows.
     algorithm_ : str
         The search that ran.
@@ -62,13 +79,16 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         eps: float | str = 0.5,
         *,
         min_samples: int = 5,
-        metric: str = "euclidean",
+        metric: str | Callable[..., float] = "euclidean",
         metric_params: dict[str, Any] | None = None,
         algorithm: str = "auto",
         leaf_size: int = 30,
         p: float | None = None,
         n_jobs: int | None = None,
         batch_size: int | None = None,
+        periodic: Sequence[float | None] | None = None,
+        time_eps: float | str | timedelta | np.timedelta64 | None = None,
+        verbose: bool = False,
     ) -> None:
         self.eps = eps
         self.min_samples = min_samples
@@ -79,41 +99,124 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.p = p
         self.n_jobs = n_jobs
         self.batch_size = batch_size
+        self.periodic = periodic
+        self.time_eps = time_eps
+        self.verbose = verbose
 
-    def fit(self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None) -> Self:
-        """Cluster the rows of `X`. Weights may be zero or negative; `y` is ignored."""
-        settings = check_settings(
-            self.eps, self.min_samples, self.metric, self.algorithm, self.n_jobs, self.batch_size
-        )
-        positive_integer("leaf_size", self.leaf_size)
-        if self.p is not None:
-            positive_number("p", self.p)
-        if self.metric_params:
-            raise ParameterError(
-                f"metric_params is {self.metric_params!r}, but metric {self.metric!r} takes none."
-            )
-        clustering = fit_dbscan(X, settings, sample_weight)
-        validate_data(self, X, skip_check_array=True)
-        self.labels_ = clustering.labels
-        self.core_sample_indices_ = clustering.core_rows
-        self.components_ = clustering.core_points
-        self.algorithm_ = clustering.algorithm
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        return tags
+
+    def _adopt(self, model: Clustering) -> Self:
+        self._model = model
+        self.labels_ = model.labels
+        self.core_sample_indices_ = model.core_rows
+        self.components_ = model.core_points
+        self.algorithm_ = model.algorithm
+        self.n_features_in_ = model.core_points.shape[1]
         return self
 
+    def fit(
+        self,
+        X: Any,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        *,
+        times: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Cluster the rows of `X`.
+
+        Parameters
+        ----------
+        X : array, table or sparse matrix of shape (n_samples, n_features)
+            With ``metric="precomputed"``, the distances, of shape (n_samples, n_samples).
+        y : ignored
+        sample_weight : array-like of shape (n_samples,), default=None
+            What each row counts towards `min_samples`. Weights may be zero or negative.
+        times : array-like of shape (n_samples,), default=None
+            Numbers or datetimes, for `time_eps`.
+        groups : array-like of shape (n_samples,), default=None
+            Rows of different groups are never neighbours. Labels are unique across groups.
+        """
+        settings = check_settings(**{name: getattr(self, name) for name in DEFAULTS})
+        model = fit_dbscan(X, settings, sample_weight, times, groups)
+        validate_data(self, X, skip_check_array=True)
+        return self._adopt(model)
+
     def fit_predict(
-        self, X: ArrayLike, y: object = None, sample_weight: ArrayLike | None = None
+        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None, **sides: Any
     ) -> Int64s:
-        """Cluster the rows of `X` and return `labels_`."""
-        return self.fit(X, sample_weight=sample_weight).labels_
+        """As `fit`, but return `labels_`."""
+        return self.fit(X, sample_weight=sample_weight, **sides).labels_
+
+    def predict(
+        self, X: Any, *, times: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Int64s:
+        """The label of each row's nearest core point if that is within eps, otherwise -1.
+
+        A tie goes to the lower row. Pass `times` and `groups` if the fit had them; an unseen group
+        gives -1. With ``metric="precomputed"``, `X` holds distances to the fitted rows.
+        """
+        model = self._fitted()
+        if hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray):
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        return predict(model, X, times, groups)
+
+    def assign_noise(self, max_distance: float | str | None = None) -> Int64s:
+        """New labels in which noise takes the cluster of its nearest core point.
+
+        Noise stays -1 beyond `max_distance`, which is in the units of eps, and where `times` or
+        `groups` rule out every core point. `labels_` does not change.
+        """
+        return assign_noise(self._fitted(), max_distance)
+
+    def summary(self) -> dict[str, Array]:
+        """Columns with a row per cluster, in a form that ``pandas.DataFrame()`` takes.
+
+        `cluster`, `size`, `core`, `centre`, `representative` and `extent`; where the fit had them,
+        also `group`, `weight`, `start`, `end` and `duration`.
+        """
+        return summarise(self._fitted(), self._fitted().labels)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, which includes the fitted rows, to a file for `densescan.load`."""
+        names = getattr(self, "feature_names_in_", None)
+        save_model(path, self._fitted(), {} if names is None else {"names": list(names)})
+
+    def _fitted(self) -> Clustering:
+        if not hasattr(self, "_model"):
+            check_is_fitted(self, "_model")
+        return self._model
 
 
 def dbscan(
-    X: ArrayLike,
+    X: Any,
     eps: float | str = 0.5,
     *,
+    metric: str | Callable[..., float] = "minkowski",
     sample_weight: ArrayLike | None = None,
+    times: ArrayLike | None = None,
+    groups: ArrayLike | None = None,
     **parameters: Any,
 ) -> tuple[Int64s, Int64s]:
-    """Cluster `X` and return ``(core_sample_indices, labels)``. Parameters are `DBSCAN`'s."""
-    model = DBSCAN(eps, **parameters).fit(X, sample_weight=sample_weight)
+    """Cluster `X` and return ``(core_sample_indices, labels)``.
+
+    Parameters are `DBSCAN`'s. As in scikit-learn, the default metric here is Minkowski's, which is
+    Euclidean unless `p` is given.
+    """
+    model = DBSCAN(eps, metric=metric, **parameters)
+    model.fit(X, sample_weight=sample_weight, times=times, groups=groups)
     return model.core_sample_indices_, model.labels_
+
+
+def load(path: str | os.PathLike[str]) -> DBSCAN:
+    """Open a model that `save` wrote. No code in the file is ever run."""
+    model, features = load_model(path)
+    estimator = DBSCAN(**model.settings.given)._adopt(model)
+    if "names" in features:
+        estimator.feature_names_in_ = np.array(features["names"], object)
+    return estimator

@@ -1,9 +1,13 @@
 """Checks of the arrays that users pass."""
 
+import math
+import sys
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from densescan.runtime.arrays import Array, Doubles, frozen
+from densescan.runtime.arrays import Array, Doubles, Matrix, frozen
 from densescan.runtime.threads import Team
 
 # Positions in an index are int32, and the last leaf is padded.
@@ -24,14 +28,16 @@ class CellError(ValueError):
         return f"Row {self.row}, column {self.column} of {self.name} {self.explanation}"
 
 
-def as_floats(name: str, values: ArrayLike) -> Array:
+def as_floats(name: str, values: Any) -> Array:
     """float32 stays as it is; any other numbers become float64."""
-    if np.ma.is_masked(values):
+    if hasattr(values, "_mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop or fill them first.")
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    if array.dtype == object and hasattr(values, "isna"):  # pandas' NA is no float.
+        array = np.where(values.isna(), np.nan, array)
     if array.dtype.kind not in "biufO":
         hint = "Complex data not supported. " if array.dtype.kind == "c" else ""
         raise ValueError(
@@ -43,44 +49,79 @@ def as_floats(name: str, values: ArrayLike) -> Array:
         raise type(error)(f"{name} must hold only numbers: {error}") from None
 
 
-def check_points(X: ArrayLike, team: Team, name: str = "X") -> Array:
-    """A finite, C-ordered, read-only matrix of floats. It is a view where that is possible."""
-    points = as_floats(name, X)
+def is_sparse(X: object) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+
+
+def first_cell(name: str, X: Matrix, flags: Array, problem: str, fix: str) -> CellError:
+    """`flags` marks bad cells of a dense matrix, or bad stored values of a sparse one."""
+    at = int(flags.argmax())
+    if is_sparse(X):
+        row, column = int(X.indptr.searchsorted(at, "right")) - 1, int(X.indices[at])
+    else:
+        row, column = divmod(at, X.shape[1])
+    return CellError(name, row, column, problem, fix)
+
+
+def _tidy_sparse(name: str, X: Any) -> Matrix:
+    rows = X.tocsr()
+    # A new object, because scipy's checks write to the matrix that they check.
+    rows = type(rows)((as_floats(name, rows.data), rows.indices, rows.indptr), rows.shape)
+    rows.check_format()
+    if not rows.has_canonical_format:
+        rows = rows.copy()
+        rows.sum_duplicates()
+    return rows
+
+
+def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Matrix:
+    """Floats, as canonical CSR or C-ordered and read-only. It is a view where that is possible."""
+    sparse = is_sparse(X)
+    points = X if sparse else as_floats(name, X)
     if points.ndim != 2:
         raise ValueError(
             f"X must have a row per point and a column per feature, but has shape {points.shape}. "
             "Reshape your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one point."
         )
-    for size, what in zip(points.shape, ("sample", "feature"), strict=True):
-        if size == 0:
-            raise ValueError(
-                f"X has 0 {what}(s) (shape={points.shape}) while a minimum of 1 is required."
-            )
-    for size, limit, what in zip(
-        points.shape, (MAX_ROWS, MAX_COLUMNS), ("rows", "columns"), strict=True
-    ):
-        if size > limit:
-            raise ValueError(f"{name} has {size:,} {what}; the limit is {limit:,}.")
-    points = frozen(np.require(points, requirements=["C", "A"]))
-    bad_starts: list[int] = []
+    n_rows, width = points.shape
+    if n_rows < least_rows or width == 0:
+        what = "sample" if n_rows < least_rows else "feature"
+        raise ValueError(
+            f"{name} has 0 {what}(s) (shape={points.shape}) while a minimum of 1 is required."
+        )
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"{name} has {n_rows:,} rows; the limit is {MAX_ROWS:,}.")
+    if sparse:
+        return _tidy_sparse(name, points)
+    if width > MAX_COLUMNS:
+        raise ValueError(
+            f"{name} has {width:,} columns; unless sparse, the limit is {MAX_COLUMNS:,}."
+        )
+    usable = points.flags.c_contiguous and points.flags.aligned
+    return frozen(points if usable else points.copy())
+
+
+def check_finite(
+    X: Matrix, team: Team, name: str = "X", nan: bool = False, infinity: bool = False
+) -> None:
+    """`nan` and `infinity` allow those values."""
+    values, suspect = X.data if is_sparse(X) else X.reshape(-1), []
 
     def scan(start: int, stop: int) -> None:
-        if not np.isfinite([points[start:stop].min(), points[start:stop].max()]).all():
-            bad_starts.append(start)
+        part = values[start:stop]
+        if not (math.isfinite(part.min()) and math.isfinite(part.max())):
+            suspect.append(start)
 
-    team.split(scan, len(points), points.shape[1] / 6)
-    if bad_starts:
-        start = min(bad_starts)
-        row, column = divmod(int(np.isfinite(points[start:]).argmin()), points.shape[1])
-        value = "NaN" if np.isnan(points[start + row, column]) else "infinity"
-        raise CellError(name, start + row, column, f"is {value}", "Drop such rows or fill them in.")
-    return points
+    team.split(scan, len(values), 1 / 6)
+    for allowed, find, what in ((nan, np.isnan, "NaN"), (infinity, np.isinf, "infinity")):
+        if suspect and not allowed and (flags := find(values)).any():
+            raise first_cell(name, X, flags, f"is {what}", "Drop such rows or fill them in.")
 
 
 def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Doubles | None:
     if sample_weight is None:
         return None
-    weights = as_floats("sample_weight", sample_weight).astype(np.float64, copy=False)
+    weights = np.array(as_floats("sample_weight", sample_weight), np.float64)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

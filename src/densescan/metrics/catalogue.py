@@ -1,167 +1,86 @@
-"""The metrics by name."""
+"""From the user's `metric`, `p`, `metric_params` and `periodic` to a metric."""
 
 import math
-from typing import NamedTuple
+import warnings
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from densescan.inputs.parameters import ParameterError, metres, one_of, positive_number
-from densescan.inputs.points import CellError
-from densescan.metrics import formulas, sphere
-from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
-from densescan.runtime.lanes import LANES
-from densescan.runtime.threads import Team
+from densescan.inputs.parameters import ParameterError, box_sides, positive_number
+from densescan.metrics.angular import Correlation, Cosine
+from densescan.metrics.base import Metric
+from densescan.metrics.external import Pairwise, Precomputed, scikit_learn_names
+from densescan.metrics.minkowski import Minkowski
+from densescan.metrics.sphere import Geo, Haversine
 
-DOUBLE_ROUNDOFF = 2.0**-53
+_ALIASES = {
+    "l2": "euclidean",
+    "l1": "manhattan",
+    "cityblock": "manhattan",
+    "infinity": "chebyshev",
+    "p": "minkowski",
+}
+# Each one's power, and the metric_params that it takes.
+_MINKOWSKI_FAMILY = {
+    "euclidean": (2.0, {"w"}),
+    "sqeuclidean": (2.0, {"w"}),
+    "seuclidean": (2.0, {"V"}),
+    "manhattan": (1.0, {"w"}),
+    "chebyshev": (math.inf, set()),
+    "minkowski": (None, {"p", "w"}),
+}
+_OTHERS = {
+    "cosine": Cosine,
+    "correlation": Correlation,
+    "haversine": Haversine,
+    "geo": Geo,
+    "precomputed": Precomputed,
+}
+_WEIGHTED_ELSEWHERE = ("chebyshev", "correlation")
 
 
-class Radii(NamedTuple):
-    """Embedded points within `sure` are neighbours, and those beyond `maybe` are not."""
-
-    sure: float
-    maybe: float
-
-
-class Metric:
-    """Euclidean distance; other metrics override what differs.
-
-    A metric embeds rows in a space where Euclidean distance brackets its own. Searches work
-    there, and ask the reference formula about pairs between the two radii.
-    """
-
-    name = "euclidean"
-    formula = formulas.EUCLIDEAN
-
-    def check_eps(self, eps: object) -> float:
-        if isinstance(eps, str):
-            raise ParameterError(
-                f"eps is the text {eps!r}, but metric {self.name!r} takes a plain number in the "
-                "data's own units. Lengths such as '500m' go with metric 'geo'."
-            )
-        return positive_number("eps", eps)
-
-    def check_points(self, X: Array, name: str = "X") -> None:
-        """Refuse finite rows that this metric cannot mean."""
-
-    def isolated_rows(self, X: Array, eps: float, team: Team) -> Int64s:
-        """Rows that are nobody's neighbour, which the embedding cannot express."""
-        return np.empty(0, np.int64)
-
-    def embedded_width(self, width: int) -> int:
-        return width
-
-    def embed(self, X: Array) -> Doubles:
-        return X.astype(np.float64, copy=False)
-
-    def embed_all(self, X: Array, team: Team) -> Doubles:
-        if self.formula == formulas.EUCLIDEAN and X.dtype == np.float64:
-            return frozen(X)
-        points = np.empty((len(X), self.embedded_width(X.shape[1])))
-        block_rows = 12_000 // points.shape[1] + 1  # Its temporaries stay in the cache.
-
-        def fill(start: int, stop: int) -> None:
-            for first in range(start, stop, block_rows):
-                block = slice(first, min(first + block_rows, stop))
-                points[block] = self.embed(X[block])
-
-        team.split(fill, len(X), 2 * points.shape[1])
-        return frozen(points)
-
-    def radii(self, eps: float, width: int) -> Radii:
-        # The formula rounds width + 3 times. Its squares overflow from 1e154 up, which puts a
-        # pair at infinity, and vanish below 1e-154, which puts it at 0.
-        relative, vanishing = (width + 4) * DOUBLE_ROUNDOFF, 1e-150
-        return Radii(
-            min(eps, 1e150) * (1 - relative) - vanishing,
-            min(eps, 1e155) * (1 + relative) + vanishing,
+def _power(p: object, params: dict[str, Any]) -> float:
+    if "p" in params and p not in (None, params["p"]):
+        warnings.warn(
+            "Parameter p is found in metric_params. The corresponding parameter from __init__ "
+            f"is ignored. Using p={params['p']}, not p={p}.",
+            SyntaxWarning,
+            stacklevel=5,
         )
+    given = params.get("p", 2 if p is None else p)
+    if given == math.inf:
+        raise ParameterError("p must be finite. For p=inf use metric 'chebyshev'.")
+    if positive_number("p", given) < 1:
+        raise ParameterError(
+            f"p must be at least 1, below which it gives no metric, but is {given}."
+        )
+    return float(given)
 
 
-class Cosine(Metric):
-    name = "cosine"
-    formula = formulas.COSINE
-
-    def isolated_rows(self, X: Array, eps: float, team: Team) -> Int64s:
-        # From eps = 1 on a zero row is near everything, and so is its embedding, the origin.
-        if eps >= 1:
-            return super().isolated_rows(X, eps, team)
-        suspects = np.flatnonzero(X[:, 0] == 0)
-        return np.flatnonzero(~X.any(axis=1)) if len(suspects) else suspects
-
-    def embed(self, X: Array) -> Doubles:
-        points = X.astype(np.float64)
-        with np.errstate(all="ignore"):
-            squares = np.vecdot(points, points)
-            extreme = np.flatnonzero(~((squares > 1e-200) & (squares < 1e200)))
-            if len(extreme):
-                points[extreme] *= np.where(squares[extreme] < 1, 2.0**600, 2.0**-600)[:, None]
-                squares[extreme] = np.vecdot(points[extreme], points[extreme])
-            points *= 1 / np.sqrt(np.where(squares > 0, squares, 1))[:, None]
-        return points
-
-    def radii(self, eps: float, width: int) -> Radii:
-        # Normalising, here or in the formula, moves a row by at most width / 2 + 3 roundoffs,
-        # and the formula's sum moves a chord of up to 2 by width + 3.
-        chord, error = math.sqrt(2 * min(eps, 3)), (4 * width + 32) * DOUBLE_ROUNDOFF
-        return Radii(chord - error, chord + error)
-
-
-class Haversine(Metric):
-    name = "haversine"
-    formula = formulas.HAVERSINE
-    radians_per_unit = 1.0
-    radius = 1.0
-    ranges = ("radians, within ±π/2", "radians, within ±2π")
-    advice = "If it is in degrees, use metric 'geo', or convert it to radians."
-
-    def check_points(self, X: Array, name: str = "X") -> None:
-        if X.shape[1] != 2:
-            raise ValueError(
-                f"Metric {self.name!r} needs 2 columns, latitude then longitude, "
-                f"but there are {X.shape[1]}."
-            )
-        largest = max(X.max(), -X.min())
-        for column, (angle, limit) in enumerate(
-            (("latitude", np.pi / 2), ("longitude", 2 * np.pi))
-        ):
-            # Rounded to float32, π/2 and 2π lie just above their true values.
-            values, bound = X[:, column], float(np.float32(limit / self.radians_per_unit))
-            if largest > bound and max(values.max(), -values.min()) > bound:
-                row = int((np.abs(values) > bound).argmax())
-                problem = f"is {X[row, column]}, but metric {self.name!r} reads it as {angle} in "
-                raise CellError(name, row, column, problem + self.ranges[column], self.advice)
-
-    def embedded_width(self, width: int) -> int:
-        return 3
-
-    def embed(self, X: Array) -> Doubles:
-        points = np.empty((len(X), 3))
-        lat_lon = frozen(super().embed(X))
-        sphere.unit_vectors(lat_lon, self.radians_per_unit, np.zeros((3, LANES)), points)
-        return points
-
-    def radii(self, eps: float, width: int) -> Radii:
-        # As a chord, the formula's result is within 1e-14, far inside the embedding's error.
-        if eps >= math.pi * self.radius:
-            return Radii(3.0, 3.0)
-        chord = 2 * math.sin(eps / self.radius / 2)
-        return Radii(chord - sphere.CHORD_ERROR, chord + sphere.CHORD_ERROR)
-
-
-class Geo(Haversine):
-    name = "geo"
-    formula = formulas.GEO
-    radians_per_unit = formulas.RADIANS_PER_DEGREE
-    radius = formulas.EARTH_RADIUS_M
-    ranges = ("degrees, within ±90", "degrees, within ±360")
-    advice = "Check that latitude comes first; projected coordinates take metric 'euclidean'."
-
-    def check_eps(self, eps: object) -> float:
-        return metres("eps", eps)
-
-
-METRICS = {metric.name: metric for metric in (Metric(), Cosine(), Haversine(), Geo())}
-
-
-def find_metric(name: object) -> Metric:
-    return METRICS[one_of("metric", name, METRICS)]
+def make_metric(
+    metric: object, p: object = None, metric_params: object = None, periodic: object = None
+) -> Metric:
+    if not isinstance(metric_params, Mapping | None):
+        raise ParameterError(f"metric_params must be a dict or None, but is {metric_params!r}.")
+    params = dict(metric_params or {})
+    if callable(metric):
+        return Pairwise(metric, params)
+    name = _ALIASES.get(metric, metric) if isinstance(metric, str) else repr(metric)
+    if name in _WEIGHTED_ELSEWHERE and "w" in params:
+        return Pairwise(name, params)
+    if name not in _MINKOWSKI_FAMILY and name not in _OTHERS:
+        if name in scikit_learn_names():
+            return Pairwise(name, params)
+        raise ParameterError(
+            f"metric {metric!r} is unknown. Use {', '.join([*_MINKOWSKI_FAMILY, *_OTHERS])}, "
+            "another name that scikit-learn takes, or a function of two rows."
+        )
+    power, known = _MINKOWSKI_FAMILY.get(name, (None, set()))
+    if unknown := [key for key in params if key not in known]:
+        takes = f"only {sorted(known)}" if known else "none"
+        raise ParameterError(f"metric_params has {unknown}, but metric {name!r} takes {takes}.")
+    if name in _OTHERS:
+        return _OTHERS[name](name, params)
+    periods = np.empty(0) if periodic is None else box_sides(periodic)
+    return Minkowski(name, params, power or _power(p, params), periods)

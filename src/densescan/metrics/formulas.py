@@ -9,13 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.runtime.arrays import Array, Doubles, Singles, frozen
-from densescan.runtime.compiler import kernel, subroutine
+from densescan.runtime.compiler import inline, subroutine
 
 EARTH_RADIUS_M = 6_371_008.8
 RADIANS_PER_DEGREE = math.pi / 180
 
-# The formula is a run-time choice, so that one compiled search serves every metric.
-EUCLIDEAN, COSINE, HAVERSINE, GEO = range(4)
+DOUBLE_ROUNDOFF = 2.0**-53
+
+EUCLIDEAN, SQEUCLIDEAN, SEUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(6)
+COSINE, CORRELATION, HAVERSINE, GEO = range(6, 10)
+
+
+class Formula(NamedTuple):
+    """A run-time choice, so that one compiled search serves every metric."""
+
+    kind: int
+    power: float = 2.0
+    weights: Doubles = np.empty(0)  # [column], or empty; the variances for SEUCLIDEAN
+    periods: Doubles = np.empty(0)  # [column], or empty; infinite for an open axis
 
 
 class Rows(NamedTuple):
@@ -34,41 +45,85 @@ def as_rows(X: Array) -> Rows:
     return Rows(_NO_ROWS.single, frozen(X))
 
 
-@subroutine
+@inline
 def _width(rows: Rows) -> int:
     return rows.single.shape[1] + rows.double.shape[1]
 
 
-@subroutine
+@inline
 def _cell(rows: Rows, row: int, column: int) -> float:
     if rows.double.shape[1]:
         return rows.double[row, column]
     return np.float64(rows.single[row, column])
 
 
+@inline
+def _gap(formula: Formula, a: Rows, i: int, b: Rows, j: int, column: int) -> float:
+    here, there = _cell(a, i, column), _cell(b, j, column)
+    if len(formula.periods) == 0:
+        return abs(here - there)
+    period = formula.periods[column]
+    gap = np.fmod(abs(np.fmod(here, period) - np.fmod(there, period)), period)
+    return period - gap if period - gap < gap else gap
+
+
 @subroutine
-def _scale_and_length(rows: Rows, row: int) -> tuple[float, float]:
-    """A power of two that keeps the row's squares in range, and the length so scaled."""
-    scale = 1.0
+def _minkowski(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
+    """Any member of the family. A general power is taken of gaps divided by the largest."""
+    kind, weighted = formula.kind, len(formula.weights) > 0
+    total = largest = 0.0
+    for column in range(_width(a)):
+        gap, weight = (
+            _gap(formula, a, i, b, j, column),
+            formula.weights[column] if weighted else 1.0,
+        )
+        if weight > 0:
+            largest = gap if gap > largest else largest
+            term = gap if kind == MANHATTAN else gap * gap
+            total += term / weight if kind == SEUCLIDEAN else term * weight
+    if kind == MINKOWSKI and 0 < largest < math.inf:
+        total = 0.0
+        for column in range(_width(a)):
+            weight = formula.weights[column] if weighted else 1.0
+            if weight > 0:
+                total += weight * (_gap(formula, a, i, b, j, column) / largest) ** formula.power
+        return largest * total ** (1 / formula.power)
+    if kind >= CHEBYSHEV:
+        return largest
+    return total if kind == SQEUCLIDEAN or kind == MANHATTAN else math.sqrt(total)  # noqa: SIM109
+
+
+@subroutine
+def _direction(rows: Rows, row: int, centred: bool) -> tuple[float, float, float, float]:
+    """The row's unit vector is `(cell - first - mean) * scale / length`.
+
+    Subtracting the first cell makes a constant row exactly zero. The scale is a power of two, and
+    1 unless squares would leave the range of floats.
+    """
+    first, mean, scale = _cell(rows, row, 0) if centred else 0.0, 0.0, 1.0
+    for column in range(_width(rows) if centred else 0):
+        mean += _cell(rows, row, column) - first
+    mean /= _width(rows) if centred else 1
     while True:
         total = 0.0
         for column in range(_width(rows)):
-            value = _cell(rows, row, column) * scale
+            value = (_cell(rows, row, column) - first - mean) * scale
             total += value * value
         if scale != 1.0 or 1e-200 < total < 1e200:
-            return scale, math.sqrt(total)
+            return first, mean, scale, math.sqrt(total)
         scale = 2.0**600 if total < 1 else 2.0**-600
 
 
 @subroutine
-def _cosine(a: Rows, i: int, b: Rows, j: int) -> float:
-    scale_a, length_a = _scale_and_length(a, i)
-    scale_b, length_b = _scale_and_length(b, j)
+def _cosine(a: Rows, i: int, b: Rows, j: int, centred: bool) -> float:
+    first_a, mean_a, scale_a, length_a = _direction(a, i, centred)
+    first_b, mean_b, scale_b, length_b = _direction(b, j, centred)
     if length_a == 0 or length_b == 0:
         return 1.0
     total = 0.0
     for column in range(_width(a)):
-        gap = _cell(a, i, column) * scale_a / length_a - _cell(b, j, column) * scale_b / length_b
+        gap = (_cell(a, i, column) - first_a - mean_a) * scale_a / length_a
+        gap -= (_cell(b, j, column) - first_b - mean_b) * scale_b / length_b
         total += gap * gap
     return total / 2
 
@@ -82,22 +137,12 @@ def _haversine(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
 
 
 @subroutine
-def measure(formula: int, a: Rows, i: int, b: Rows, j: int) -> float:
+def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
     """The distance from row i of `a` to row j of `b`."""
-    if formula == EUCLIDEAN:
-        total = 0.0
-        for column in range(_width(a)):
-            gap = _cell(a, i, column) - _cell(b, j, column)
-            total += gap * gap
-        return math.sqrt(total)
-    if formula == COSINE:
-        return _cosine(a, i, b, j)
-    unit, radius = (RADIANS_PER_DEGREE, EARTH_RADIUS_M) if formula == GEO else (1.0, 1.0)
+    if formula.kind <= MINKOWSKI:
+        return _minkowski(formula, a, i, b, j)
+    if formula.kind <= CORRELATION:
+        return _cosine(a, i, b, j, formula.kind == CORRELATION)
+    unit, radius = (RADIANS_PER_DEGREE, EARTH_RADIUS_M) if formula.kind == GEO else (1.0, 1.0)
     lat1, lon1 = _cell(a, i, 0) * unit, _cell(a, i, 1) * unit
     return radius * _haversine(lat1, lon1, _cell(b, j, 0) * unit, _cell(b, j, 1) * unit)
-
-
-@kernel
-def measure_pairs(formula: int, a: Rows, i: Array, b: Rows, j: Array, out: Doubles) -> None:
-    for pair in range(len(out)):
-        out[pair] = measure(formula, a, i[pair], b, j[pair])

@@ -1,48 +1,74 @@
-"""Latitude and longitude as points on the unit sphere."""
+"""Great-circle distance, embedded as chords of the unit sphere."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from densescan.runtime.arrays import Doubles
-from densescan.runtime.compiler import inline, kernel
-from densescan.runtime.lanes import LANES, Vector, load, multiply_add, spread, store
+from densescan.inputs.parameters import metres
+from densescan.inputs.points import CellError
+from densescan.metrics import formulas
+from densescan.metrics.base import ARC, CompiledMetric, Reach, outer_radius
+from densescan.metrics.formulas import Formula
+from densescan.metrics.unit_vectors import CHORD_ERROR, unit_vectors
+from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
+from densescan.runtime.lanes import LANES
 
-# Taylor series to x**29, highest term first: off by under 1e-17 for |x| <= π.
-_SINE = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(14, -1, -1)])
-_COSINE = np.array([(-1) ** k / math.factorial(2 * k) for k in range(14, -1, -1)])
-
-# The series' terms sum to at most cosh(π) < 12 in size, so 30 roundings cost under 4e-14.
-# Doubling the angle and multiplying by the latitude's cosine leave each coordinate within 3e-13.
-CHORD_ERROR = 2e-12
-
-
-@inline
-def _sine_and_cosine(angle: Vector) -> tuple[Vector, Vector]:
-    """For angles within ±2π, ten times as fast as libm."""
-    half = angle * 0.5
-    square = half * half
-    sine = cosine = spread(0.0)
-    for term in range(len(_SINE)):
-        sine = multiply_add(sine, square, _SINE[term])
-        cosine = multiply_add(cosine, square, _COSINE[term])
-    sine = sine * half
-    return 2.0 * sine * cosine, 1.0 - 2.0 * sine * sine
+_LIMITS = (("latitude", np.pi / 2), ("longitude", 2 * np.pi))
 
 
-@kernel
-def unit_vectors(lat_lon: Doubles, unit: float, columns: Doubles, out: Doubles) -> None:
-    """`unit` is radians per input unit; `columns` is scratch of shape (3, LANES)."""
-    for first in range(0, len(out), LANES):
-        count = LANES if first + LANES <= len(out) else len(out) - first
-        for lane in range(count):
-            columns[0, lane] = lat_lon[first + lane, 0]
-            columns[1, lane] = lat_lon[first + lane, 1]
-        sin_lat, cos_lat = _sine_and_cosine(load(columns, (0, 0)) * unit)
-        sin_lon, cos_lon = _sine_and_cosine(load(columns, (1, 0)) * unit)
-        store(columns, (0, 0), cos_lat * cos_lon)
-        store(columns, (1, 0), cos_lat * sin_lon)
-        store(columns, (2, 0), sin_lat)
-        for lane in range(count):
-            for axis in range(3):
-                out[first + lane, axis] = columns[axis, lane]
+class Haversine(CompiledMetric):
+    formula = Formula(formulas.HAVERSINE)
+    radians_per_unit = 1.0
+    radius = 1.0
+    ranges = ("radians, within ±π/2", "radians, within ±2π")
+    advice = "If it is in degrees, use metric 'geo', or convert it to radians."
+
+    def check_points(self, X: Any, name: str = "X") -> None:
+        if X.shape[1] != 2:
+            raise ValueError(
+                f"Metric {self.name!r} needs 2 columns, latitude then longitude, "
+                f"but there are {X.shape[1]}."
+            )
+        largest = max(X.max(), -X.min())
+        for column, (angle, limit) in enumerate(_LIMITS):
+            # Rounded to float32, π/2 and 2π lie just above their true values.
+            values, bound = X[:, column], float(np.float32(limit / self.radians_per_unit))
+            if largest > bound and max(values.max(), -values.min()) > bound:
+                row = int((np.abs(values) > bound).argmax())
+                problem = f"is {X[row, column]}, but metric {self.name!r} reads it as {angle} in "
+                raise CellError(name, row, column, problem + self.ranges[column], self.advice)
+
+    def embedded_width(self, width: int) -> int:
+        return 3
+
+    def embed(self, X: Array) -> Doubles:
+        points, lat_lon = np.empty((len(X), 3)), frozen(X.astype(np.float64, copy=False))
+        unit_vectors(lat_lon, self.radians_per_unit, np.zeros((3, LANES)), points)
+        return points
+
+    def reach(self, width: int) -> Reach:
+        # As a chord, the formula's result is within 1e-14, far inside the embedding's error.
+        return Reach(ARC, 1 / self.radius, CHORD_ERROR)
+
+    def inner_radius(self, eps: float, width: int) -> float:
+        if eps >= math.pi * self.radius:
+            return 3.0
+        return outer_radius(self.reach(width), eps) - 2 * CHORD_ERROR
+
+    def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
+        x, y, z = average(self.embed(X)).T
+        angles = np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)
+        return np.column_stack(angles) / self.radians_per_unit
+
+
+class Geo(Haversine):
+    formula = Formula(formulas.GEO)
+    radians_per_unit = formulas.RADIANS_PER_DEGREE
+    radius = formulas.EARTH_RADIUS_M
+    ranges = ("degrees, within ±90", "degrees, within ±360")
+    advice = "Check that latitude comes first; projected coordinates take metric 'euclidean'."
+
+    def check_eps(self, eps: object, name: str = "eps") -> float:
+        return metres(name, eps)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Array = NDArray[Any]
+Matrix = Any  # A 2-D array, or a scipy.sparse matrix in CSR form.
 Doubles = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Int32s = NDArray[np.int32]

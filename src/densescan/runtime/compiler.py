@@ -12,7 +12,10 @@ from typing import Any, TypeVar
 
 from numba import njit, types
 from numba.core.caching import FunctionCache
+from numba.core.ccallback import CFunc
 from numba.extending import overload_method, register_jitable
+
+from densescan.runtime.borrowed import Borrowed
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -47,12 +50,23 @@ class _Cache(FunctionCache):
             super().save_overload(sig, data)
 
 
+def _cache_where_possible(compiled: Any, function: Callable[..., Any]) -> Any:
+    with contextlib.suppress(RuntimeError):  # No folder is writable.
+        compiled._cache = _Cache(function)
+    return compiled
+
+
+def callback(function: Callable[..., Any], arguments: tuple[Any, ...], result: Any) -> Any:
+    """Compile now, as a C function. Its `address` is valid while the result is kept."""
+    options = {**_OPTIONS, "no_cfunc_wrapper": False}
+    compiled = _cache_where_possible(CFunc(function, (arguments, result), {}, options), function)
+    compiled.compile()
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile on the first call from Python, run without the GIL, and cache where possible."""
-    dispatcher = njit(nogil=True, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # No folder is writable.
-        dispatcher._cache = _Cache(function)
-    return dispatcher
+    return _cache_where_possible(njit(nogil=True, **_OPTIONS)(function), function)
 
 
 def inline(function: Function) -> Function:
@@ -75,15 +89,14 @@ def compiled_methods(cls: Class) -> Class:
     for name, member in vars(cls).items():
         if callable(member) and not name.startswith("_") and name not in _METHOD_NAMES:
             _METHOD_NAMES.add(name)
-            _register_method(member)
+            _register_method(name, member)
     return cls
 
 
-def _register_method(method: Callable[..., Any]) -> None:
+def _register_method(name: str, method: Callable[..., Any]) -> None:
     @functools.wraps(method)  # Numba reads the parameters from here.
     def choose(self: Any, *args: object) -> object:
-        return getattr(self.instance_class, method.__name__, None)
+        return getattr(self.instance_class, name, None)
 
-    overload_method(types.BaseNamedTuple, method.__name__, strict=False, jit_options=_INLINED)(
-        choose
-    )
+    for receiver in (types.BaseNamedTuple, Borrowed):
+        overload_method(receiver, name, strict=False, jit_options=_INLINED)(choose)

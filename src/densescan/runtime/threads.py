@@ -5,10 +5,11 @@ import functools
 import os
 from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Self
 
 from densescan.runtime.arrays import Array
+from densescan.runtime.progress import progress_bar
 
 # Sizes in "elements", each about a nanosecond of work.
 _WORTH_A_THREAD = 250_000
@@ -57,8 +58,8 @@ def _core_assigner(n_threads: int) -> Callable[[], None] | None:
 class Team:
     """Runs tasks that release the GIL. Threads start only when a task is large enough."""
 
-    def __init__(self, n_jobs: int | None = None) -> None:
-        self._n_jobs = n_jobs
+    def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
+        self._n_jobs, self._verbose = n_jobs, verbose
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
@@ -97,9 +98,10 @@ class Team:
 
         self.split(fill, arrays_and_values[0][0].size, len(arrays_and_values) / 8)
 
-    def run(self, tasks: Iterable[Callable[[], object]], threads: int, brief: bool = True) -> None:
-        """The caller only waits, and so hears Ctrl-C, unless one thread will do brief tasks."""
+    def run(self, tasks: Iterable[Callable[[], object]], threads: int, label: str = "") -> None:
+        """Run brief tasks. With a label they get a progress bar, if the team is verbose."""
         queue = deque(tasks)
+        total = len(queue)
 
         def drain() -> None:
             while True:
@@ -109,16 +111,25 @@ class Team:
                     return
                 task()
 
-        threads = min(threads, len(queue))
-        if threads <= 1 and brief:
-            drain()
-            return
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.size, "densescan", _core_assigner(self.size))
         try:
-            for worker in [self._pool.submit(drain) for _ in range(threads)]:
-                while not wait([worker], _SIGNAL_CHECK_SECONDS).done:
-                    pass
-                worker.result()
+            if min(threads, total) > 1 or (self._verbose and label and total):
+                self.supervise(drain, min(threads, total), label, lambda: 1 - len(queue) / total)
+            else:
+                drain()
         finally:
             queue.clear()
+
+    def supervise(
+        self, task: Callable[[], object], threads: int, label: str, share_done: Callable[[], float]
+    ) -> None:
+        """Run a task on each thread. The caller only waits, and so hears Ctrl-C."""
+        if self._pool is None:
+            self._pool = ThreadPoolExecutor(self.size, "densescan", _core_assigner(self.size))
+        workers = [self._pool.submit(task) for _ in range(threads)]
+        with progress_bar(label if self._verbose else "") as show:
+            while workers:
+                done, running = wait(workers, _SIGNAL_CHECK_SECONDS, FIRST_EXCEPTION)
+                for worker in done:
+                    worker.result()
+                show(share_done())
+                workers = list(running)

@@ -5,27 +5,28 @@ from typing import NamedTuple
 
 import numpy as np
 
+from densescan.metrics.norms import Norm
 from densescan.runtime.arrays import Masks, Singles
 from densescan.runtime.compiler import compiled_methods, inline
-from densescan.runtime.lanes import LANES, Vector, load, multiply_add, spread, sum_of
+from densescan.runtime.lanes import LANES, Vector, load, multiply_add, spread, store, sum_of
 from densescan.runtime.machine import first_lane
 
 
 @compiled_methods
 class DirectTest(NamedTuple):
-    """Squared differences of the tree's own offsets."""
+    """Differences of the tree's own offsets."""
 
     target_offsets: Singles
+    norm: Norm
 
     def operands(self, moved: Singles, leaf: int) -> tuple[Singles, int, Singles]:
         """The queries' values, which block of them to read, and the targets' columns."""
         return moved, 0, self.target_offsets
 
     def accumulate(self, total: Vector, column: Vector, value: float) -> Vector:
-        gap = column - value
-        return multiply_add(gap, gap, total)
+        return self.norm.add(total, column - value)
 
-    def squared_distances(self, total: Vector, query: int, target_leaf: int) -> Vector:
+    def finish_sum(self, total: Vector, query: int, target_leaf: int) -> Vector:
         return total
 
     def bracket(self, query_row: int, target_row: int) -> tuple[float, float]:
@@ -55,7 +56,7 @@ class ProductTest(NamedTuple):
     def accumulate(self, total: Vector, column: Vector, value: float) -> Vector:
         return multiply_add(column, value, total)
 
-    def squared_distances(self, total: Vector, query: int, target_leaf: int) -> Vector:
+    def finish_sum(self, total: Vector, query: int, target_leaf: int) -> Vector:
         lengths = load(self.targets.squares, target_leaf * LANES) + self.queries.squares[query]
         return multiply_add(total, -2.0, lengths)
 
@@ -86,9 +87,10 @@ def sort_pairs(
     lanes: int,
     target_leaf: int,
     limits: Singles,
-    masks: Masks,
+    results: tuple[Singles, Masks],
 ) -> None:
-    """For each query in `lanes`, put the surely near in `masks[0]` and the far in `masks[1]`."""
+    """For each query in `lanes`, write its totals, and masks of the surely near and surely far."""
+    totals, masks = results
     values, block, columns = test.operands(moved, leaf)
     while lanes:
         # Four queries share each load, and their sums hide one another's latency.
@@ -104,6 +106,7 @@ def sort_pairs(
             total_c = test.accumulate(total_c, column, values[block, axis, c])
             total_d = test.accumulate(total_d, column, values[block, axis, d])
         for lane, total in ((a, total_a), (b, total_b), (c, total_c), (d, total_d)):
-            squares = test.squared_distances(total, leaf * LANES + lane, target_leaf)
-            masks[0, lane] = squares < limits[0, lane]
-            masks[1, lane] = squares > limits[1, lane]
+            finished = test.finish_sum(total, leaf * LANES + lane, target_leaf)
+            store(totals, (lane, 0), finished)
+            masks[0, lane] = finished < limits[0, lane]
+            masks[1, lane] = finished > limits[1, lane]

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from densescan.metrics.catalogue import Metric
+from densescan.inputs.sides import Sides
+from densescan.metrics.base import CompiledMetric
 from densescan.runtime.arrays import Array, Singles, aligned, frozen
 from densescan.runtime.compiler import kernel
 from densescan.runtime.lanes import LANES, load, multiply_add, spread, store
 from densescan.runtime.threads import Team
 from densescan.search.kd_order import kd_order
 from densescan.search.leaf_tests import Factors
+from densescan.search.order_space import order_space
 from densescan.search.projection import (
     BOX_AXES,
     Projection,
@@ -41,9 +43,9 @@ def _multiply(rows: Singles, directions: Singles, out: Singles) -> None:
 
 
 def build_matrix(
-    X: Array, metric: Metric, projection: Projection, team: Team
+    X: Array, metric: CompiledMetric, projection: Projection, sides: Sides, team: Team
 ) -> tuple[Tree, Factors]:
-    centre, scale, directions, rank, _ = projection
+    centre, scales, directions, rank, _ = projection
     n_rows, width = len(X), len(centre)
     centred = aligned((n_rows, -(-width // LANES) * LANES), np.float32)
     squares = np.empty(n_rows, np.float32)
@@ -59,7 +61,7 @@ def build_matrix(
         for first in range(start, stop, block_rows):
             block = slice(first, min(first + block_rows, stop))
             centred[block, width:] = 0
-            rows = centre_rows(metric.embed(X[block]), centre, scale, centred[block, :width])
+            rows = centre_rows(metric.embed(X[block]), centre, scales, centred[block, :width])
             squares[block] = np.vecdot(rows, rows)
             projected = np.empty((len(rows), padded.shape[1]), np.float32)
             _multiply(centred[block], padded, projected)
@@ -69,7 +71,13 @@ def build_matrix(
                 features[block, rank] = leftover_lengths(squares[block], projected[:, :rank], width)
 
     team.split(project, n_rows, 2 * width)
-    tree = build_tree(frozen(axes), kd_order(frozen(axes), 1.0, team), 1.0, team)
+    axis_error = projection_error(width, axes.shape[1])
+    tree = build_tree(
+        frozen(axes),
+        kd_order(order_space(axes, None, 1.0, sides), 1.0, team),
+        np.full(axes.shape[1], 1 / (1 + axis_error)),
+        team,
+    )
     n_leaves = len(tree.offsets)
     packed = aligned((n_leaves, features.shape[1], LANES), np.float32)
 
@@ -81,8 +89,9 @@ def build_matrix(
 
     team.split(pack, n_leaves, packed[0].size)
     lengths = np.sqrt(squares)
-    # Both ends of a pair are projected, and a neighbour is at most 1, the radius, longer.
-    tree.slack[:] += (2 * lengths[tree.rows] + 1) * projection_error(width, axes.shape[1])
+    # Both ends of a pair are projected, and the other is longer by at most their distance.
+    # Shrinking the axes has allowed for that part.
+    tree.slack[:] += 2 * lengths[tree.rows] * axis_error
     trusted_squares = squares[tree.rows] * np.float32(1 - product_error(width, rank))
     slack: Array = lengths * (2 * SINGLE_ROUNDOFF) + 1e-15
     return tree, Factors(packed, trusted_squares, centred, slack)

@@ -1,75 +1,141 @@
-"""Picks a search for the data and builds it."""
+"""Picks a search for the data, builds indexes for it, and sets them against each other."""
 
-import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
-from densescan.metrics.catalogue import Metric
-from densescan.metrics.formulas import as_rows
-from densescan.runtime.arrays import Array
+import numpy as np
+
+from densescan.inputs.sides import Sides
+from densescan.metrics.base import CompiledMetric, outer_radius
+from densescan.metrics.formulas import Rows, as_rows
+from densescan.metrics.judge import make_judge
+from densescan.metrics.norms import SquareNorm
+from densescan.runtime.arrays import Array, Doubles, sample_rows
 from densescan.runtime.lanes import LANES
 from densescan.runtime.threads import Team
 from densescan.search.grid_order import grid_order
 from densescan.search.kd_order import kd_order, tile_order
-from densescan.search.leaf_tests import DirectTest, LeafTest, ProductTest
+from densescan.search.leaf_tests import DirectTest, Factors, ProductTest
 from densescan.search.matrix import build_matrix
-from densescan.search.projection import choose_projection, product_error
-from densescan.search.tree import SINGLE_ROUNDOFF, build_tree
-from densescan.search.walk import Judge, Search
+from densescan.search.order_space import order_space
+from densescan.search.projection import (
+    BOX_AXES,
+    Projection,
+    choose_projection,
+    product_error,
+)
+from densescan.search.side_tests import NoSideTest, SideBoxes, SideTest, box_sides
+from densescan.search.tree import SINGLE_ROUNDOFF, Tree, build_tree
+from densescan.search.visitor import Search
 
-_ORDERS = {"grid": grid_order, "kd_tree": kd_order, "r_tree": tile_order}
+_ORDERS = {"grid": grid_order, "kd_tree": kd_order, "r_tree": tile_order, "brute": kd_order}
 _GRID_WIDTH = 3
 _TREE_WIDTH = 20
-_WORTH_PROJECTING = 1e8  # Pairs times columns.
+_WORTH_PROJECTING = 1200  # Rows.
 _TILE_ROWS = 512
 _WALK_ROWS = 8192  # Long enough that threads seldom write to the same cache line.
 
 
-def _pick_by_shape(n_rows: int, width: int) -> str:
-    if width <= _GRID_WIDTH:
+class Index(NamedTuple):
+    tree: Tree
+    rows: Rows
+    factors: Factors | None
+    sides: SideBoxes | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What queries and targets must share to be searched against each other."""
+
+    algorithm: str
+    metric: CompiledMetric
+    width: int  # Of X, before embedding.
+    unit: float  # The embedded length that trees scale to 1.
+    scales: Doubles
+    side_limits: Array
+    projection: Projection | None
+    batch_size: int | None
+
+    @property
+    def relative_error(self) -> float:
+        """Of a length that a filter computes.
+
+        A sum rounds once for each axis, or beside a product for each vector of them. The
+        differences (see `SLACK_PER_UNIT`) and the limits account for the rest.
+        """
+        terms = len(self.scales) / LANES + BOX_AXES if self.projection else len(self.scales)
+        return (1.1 * terms + 16) * SINGLE_ROUNDOFF + self.metric.norm.error
+
+    def index(self, X: Array, sides: Sides, team: Team) -> Index:
+        factors = None
+        if self.projection:
+            tree, factors = build_matrix(X, self.metric, self.projection, sides, team)
+        else:
+            points = self.metric.embed_all(X, team)
+            if len(X) <= LANES:
+                keys = np.arange(len(X), dtype=np.uint64)
+            else:
+                space = order_space(points, self.metric.axis_scales, self.unit, sides)
+                keys = _ORDERS[self.algorithm](space, self.unit, team)
+            tree = build_tree(points, keys, self.scales, team)
+        return Index(
+            tree, as_rows(X), factors, box_sides(tree, sides) if len(sides.limits) else None
+        )
+
+    def search(self, queries: Index, targets: Index, eps: float) -> Search:
+        metric, error, tiled = self.metric, self.relative_error, self.algorithm == "brute"
+        batch_rows = self.batch_size or (_TILE_ROWS if tiled else _WALK_ROWS)
+        return Search(
+            queries=queries.tree,
+            targets=targets.tree,
+            norm=metric.norm,
+            test=ProductTest(queries.factors, targets.factors)
+            if queries.factors and targets.factors
+            else DirectTest(targets.tree.offsets, metric.norm),
+            sides=SideTest(queries.sides, targets.sides, self.side_limits)
+            if queries.sides and targets.sides
+            else NoSideTest(),
+            judge=make_judge(metric.formula, queries.rows, targets.rows),
+            eps=eps,
+            sure=metric.inner_radius(eps, self.width) / self.unit * (1 - error),
+            maybe=outer_radius(metric.reach(self.width), eps) / self.unit * (1 + error),
+            filters_decide=self.projection is None,
+            batch_leaves=max(min(batch_rows, len(queries.tree.offsets)) // LANES, 1),
+            tiled=tiled,
+        )
+
+
+def _pick_by_shape(n_rows: int, width: int, has_product: bool, has_sides: bool) -> str:
+    if width <= _GRID_WIDTH and not has_sides:
         return "grid"
-    if width <= _TREE_WIDTH or n_rows**2 * width < _WORTH_PROJECTING:
+    if width <= _TREE_WIDTH or n_rows < _WORTH_PROJECTING or not has_product:
         return "kd_tree"
     return "brute"
 
 
+@np.errstate(all="ignore")
+def _typical_spread(X: Array, metric: CompiledMetric, scales: Doubles) -> float:
+    sample = np.sort(metric.embed(X.take(sample_rows(len(X), 16), axis=0)), axis=0)
+    return float(((sample[len(sample) * 3 // 4] - sample[len(sample) // 4]) * scales).max())
+
+
 def plan_search(
-    X: Array, metric: Metric, eps: float, algorithm: str, batch_size: int | None, team: Team
-) -> tuple[Search, str]:
-    """A search of X against itself, and the name of the algorithm that it runs."""
+    X: Array, sides: Sides, metric: CompiledMetric, eps: float, asked: str, batch_size: int | None
+) -> Plan:
     width = metric.embedded_width(X.shape[1])
-    sure, maybe = metric.radii(eps, X.shape[1])
-    scale = 2.0 ** -math.frexp(maybe)[1]
-    chosen = {"auto": _pick_by_shape(len(X), width), "ball_tree": "kd_tree"}.get(
-        algorithm, algorithm
-    )
-    test: LeafTest
-    if chosen == "brute":
-        projection = choose_projection(X, metric, scale, maybe * scale)
+    radius = outer_radius(metric.reach(X.shape[1]), eps)
+    scales = np.ones(width) if metric.axis_scales is None else metric.axis_scales
+    # With a tiny eps as the unit, the squares of ordinary distances would overflow float32.
+    unit = min(max(radius, 1e-9 * _typical_spread(X, metric, scales)), 1e200)
+    scales = scales / unit
+    has_product = isinstance(metric.norm, SquareNorm)
+    automatic = _pick_by_shape(len(X), width, has_product, len(sides.limits) > 0)
+    algorithm = {"auto": automatic, "ball_tree": "kd_tree"}.get(asked, asked)
+    projection = None
+    if algorithm == "brute" and has_product:
+        projection = choose_projection(X, metric, scales, min(radius / unit, 1))
         # Far from the centre the product cancels too much to tell near from far.
         blur = 2 * projection.typical_square * product_error(width, projection.rank)
-        if algorithm == "auto" and blur > 0.2 * (maybe * scale) ** 2:
-            chosen = "kd_tree"
-        else:
-            tree, factors = build_matrix(X, metric, projection, team)
-            test = ProductTest(factors, factors)
-    if chosen != "brute":
-        points = metric.embed_all(X, team)
-        tree = build_tree(points, _ORDERS[chosen](points, maybe, team), scale, team)
-        test = DirectTest(tree.offsets)
-
-    # Summing the squares rounds `width` times, which moves their root by half as much; the
-    # differences (see `SLACK_PER_UNIT`) and the thresholds account for the rest.
-    relative = (width + 16) * SINGLE_ROUNDOFF
-    rows = as_rows(X)
-    batch_rows = _TILE_ROWS if chosen == "brute" else _WALK_ROWS
-    search = Search(
-        queries=tree,
-        targets=tree,
-        test=test,
-        judge=Judge(metric.formula, eps, rows, rows),
-        sure=sure * scale * (1 - relative),
-        maybe=maybe * scale * (1 + relative),
-        filters_decide=chosen != "brute",
-        batch_leaves=max(min(batch_size or batch_rows, len(X) // 32) // LANES, 1),
-        tiled=chosen == "brute",
-    )
-    return search, chosen
+        if asked == "auto" and blur**0.5 > 0.45 * radius / unit:
+            algorithm, projection = "kd_tree", None
+    return Plan(algorithm, metric, X.shape[1], unit, scales, sides.limits, projection, batch_size)

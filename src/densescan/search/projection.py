@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densescan.metrics.catalogue import Metric
+from densescan.metrics.base import CompiledMetric
 from densescan.runtime.arrays import Array, Doubles, Singles, sample_rows
 from densescan.runtime.blas import single_threaded_blas
 from densescan.runtime.lanes import LANES
@@ -21,7 +21,7 @@ _MAX_ERROR = 0.1
 
 class Projection(NamedTuple):
     centre: Doubles
-    scale: float
+    scales: Doubles
     directions: Singles  # [column, direction]: orthonormal, by falling variance
     rank: int  # How many directions the product takes; 0 for the columns as they are.
     typical_square: float
@@ -51,8 +51,8 @@ def leftover_lengths(squares: Singles, projected: Singles, width: int) -> Single
 
 
 @np.errstate(all="ignore")
-def centre_rows(points: Doubles, centre: Doubles, scale: float, out: Singles) -> Singles:
-    np.multiply(points - centre, scale, out=out, casting="same_kind")
+def centre_rows(points: Doubles, centre: Doubles, scales: Doubles, out: Singles) -> Singles:
+    np.multiply(points - centre, scales, out=out, casting="same_kind")
     return np.clip(out, -_CLAMP, _CLAMP, out=out)
 
 
@@ -105,7 +105,9 @@ def _cheapest_rank(probe: Singles, directions: Singles, radius: float, n_rows: i
 
 
 @np.errstate(under="ignore")
-def choose_projection(X: Array, metric: Metric, scale: float, radius: float) -> Projection:
+def choose_projection(
+    X: Array, metric: CompiledMetric, scales: Doubles, radius: float
+) -> Projection:
     """`radius` is already scaled. The sample's share of the job is small at every size."""
     n_rows, width = len(X), metric.embedded_width(X.shape[1])
     count = min(max(n_rows // 96, BOX_AXES), 256, width if width <= 64 else width // 2)
@@ -115,11 +117,11 @@ def choose_projection(X: Array, metric: Metric, scale: float, radius: float) -> 
         metric.embed(X[sample_rows(n_rows, 10 * count + 64)])
     )
     sample, probe = (
-        centre_rows(rows, centre, scale, np.empty(rows.shape, np.float32))
+        centre_rows(rows, centre, scales, np.empty(rows.shape, np.float32))
         for rows in (ordinary, metric.embed(X[::-1][sample_rows(n_rows, _PROBE_ROWS)]))
     )
     with single_threaded_blas():
         directions = _principal_directions(sample, count)
         rank = _cheapest_rank(probe, directions, radius, n_rows)
     directions = np.ascontiguousarray(directions[:, : max(rank, BOX_AXES)])
-    return Projection(centre, scale, directions, rank, float(np.median(np.vecdot(probe, probe))))
+    return Projection(centre, scales, directions, rank, float(np.median(np.vecdot(probe, probe))))

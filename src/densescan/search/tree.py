@@ -51,7 +51,7 @@ class Tree(NamedTuple):
     """Nodes are numbered level by level, leaves first, each level padded to whole vectors.
 
     Only origins are float64. The rest is float32, measured from a node's own origin and multiplied
-    by `scale`, so precision does not depend on where the data lies. The origin is the point of
+    by `scales`, so precision does not depend on where the data lies. The origin is the point of
     the box nearest the data's middle, so an outlier costs its leaf's other points no precision.
     """
 
@@ -65,7 +65,7 @@ class Tree(NamedTuple):
     members: Masks  # [node]: the children, or a leaf's lanes, that exist
     first_child: Int32s  # [node]: -1 for a leaf
     level_starts: Int64s  # [level]: the last level is the root alone
-    scale: float
+    scales: Doubles  # [axis]
 
 
 def _level_counts(n_leaves: int) -> list[int]:
@@ -88,9 +88,9 @@ def fold_up(tree: Tree, values: Array, combine: np.ufunc) -> None:
 def _set_box(tree: Tree, node: int, axis: int, low: float, high: float, middle: float) -> float:
     origin = low if middle < low else high if middle > high else middle
     tree.origins[axis, node] = origin
-    tree.lows[axis, node] = (low - origin) * tree.scale
-    tree.highs[axis, node] = (high - origin) * tree.scale
-    tree.sizes[node] += (high - low) * tree.scale
+    tree.lows[axis, node] = (low - origin) * tree.scales[axis]
+    tree.highs[axis, node] = (high - origin) * tree.scales[axis]
+    tree.sizes[node] += (high - low) * tree.scales[axis]
     return origin
 
 
@@ -118,7 +118,7 @@ def _fill_leaves(
             low, high = smallest_of(column), largest_of(column)
             bounds[0, axis, leaf], bounds[1, axis, leaf] = low, high
             origin = _set_box(tree, leaf, axis, low, high, middle[axis])
-            offsets = convert((column - origin) * tree.scale, np.float32)
+            offsets = convert((column - origin) * tree.scales[axis], np.float32)
             store(tree.offsets, (leaf, axis, 0), offsets)
             lengths += magnitude(offsets)
         store(tree.slack, leaf * LANES, lengths * SLACK_PER_UNIT + _UNDERFLOW)
@@ -135,8 +135,8 @@ def _fill_inner_nodes(middle: Doubles, tree: Tree, bounds: Doubles) -> None:
             _set_box(tree, node, axis, low, high, middle[axis])
 
 
-def build_tree(points: Doubles, keys: Keys, scale: float, team: Team) -> Tree:
-    """`scale` is a power of two that brings the distances of interest close to 1."""
+def build_tree(points: Doubles, keys: Keys, scales: Doubles, team: Team) -> Tree:
+    """`scales` bring the distances of interest close to 1."""
     n_rows, width = points.shape
     counts = _level_counts(-(-n_rows // LANES))
     *starts, n_nodes = itertools.accumulate((-(-c // LANES) * LANES for c in counts), initial=0)
@@ -151,7 +151,7 @@ def build_tree(points: Doubles, keys: Keys, scale: float, team: Team) -> Tree:
         members=np.zeros(n_nodes, np.uint32),
         first_child=np.full(n_nodes, -1, np.int32),
         level_starts=np.array(starts),
-        scale=scale,
+        scales=scales,
     )
     for start, count, children in zip(starts, counts, [n_rows, *counts], strict=False):
         tree.members[start : start + count] = ALL_LANES
@@ -159,9 +159,8 @@ def build_tree(points: Doubles, keys: Keys, scale: float, team: Team) -> Tree:
     for child, start, count in zip(starts, starts[1:], counts[1:], strict=False):
         tree.first_child[start : start + count] = np.arange(child, child + count * LANES, LANES)
 
-    middle = np.partition(
-        points.take(sample_rows(n_rows, 15), axis=0), min(n_rows, 15) // 2, axis=0
-    )
+    middle = points.take(sample_rows(n_rows, 15), axis=0)
+    middle.sort(axis=0)
     shared = middle[len(middle) // 2], tree, aligned((2, width, n_nodes), np.float64)
     task = functools.partial(_fill_leaves, points, keys, row_mask(n_rows), *shared)
     team.split(task, counts[0], LANES * (2 + width))

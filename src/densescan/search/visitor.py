@@ -1,25 +1,111 @@
-"""What a search asks of the visitor that it reports to."""
+"""The seam between a search and what it reports to.
 
-from typing import Protocol
+Points go by position in the tree: lane l of leaf f is position `f * LANES + l`. `leaf` is the
+query leaf, which one thread owns during a call, and `lanes` is a mask of its points.
+"""
 
-from densescan.runtime.lanes import Vector
+from typing import NamedTuple, Protocol
+
+from densescan.metrics.judge import Judge, exact_distance
+from densescan.metrics.norms import Norm
+from densescan.runtime.arrays import Int64s, Masks, Singles
+from densescan.runtime.compiler import Class, compiled_methods
+from densescan.runtime.lanes import LANES, Vector, load, store, where
+from densescan.runtime.machine import first_lane, signed
+from densescan.search.leaf_tests import LeafTest
+from densescan.search.side_tests import NoSideTest, SideTest
+from densescan.search.tree import Tree
+
+
+class Search(NamedTuple):
+    queries: Tree
+    targets: Tree
+    norm: Norm
+    test: LeafTest
+    sides: SideTest | NoSideTest
+    judge: Judge
+    eps: float
+    # The metric's inner and outer radius in the trees' scale, widened by float32's relative error.
+    sure: float
+    maybe: float
+    filters_decide: bool  # False where the tree holds only a projection of the points.
+    batch_leaves: int
+    tiled: bool  # Meet the targets 1,024 at a time, so that a batch finds them in the cache.
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    stack: Int64s  # [depth]: first child, children left, query lanes
+    shifts: Singles  # [depth, axis, child]: the query leaf's origin, seen from each child's
+    slack: Singles  # [depth, child]: the error that comes with those shifts
+    moved: Singles  # [0, axis, lane]: the queries, seen from the current node's origin
+    limits: Singles  # [inner limit, outer limit or slack; lane]
+    totals: Singles  # [lane, target lane]: the leaf test's result, to compare with the limits
+    masks: Masks  # [surely near or surely far, lane]
 
 
 class Visitor(Protocol):
-    """A NamedTuple with `@compiled_methods`.
+    """A NamedTuple with `@compiled_methods`."""
 
-    Points go by position in the index: lane l of leaf f is position `f * LANES + l`. `leaf` is
-    the query leaf, which one thread owns during a call, and `lanes` is a mask of its points.
-    """
+    def outer_radii(self, search: Search, leaf: int) -> Vector:
+        """How far the queries now look, in the trees' scale: one float, or one for each."""
 
     def narrow(self, leaf: int, lanes: int, node: int) -> int:
         """The queries that still have a use for this node of the targets."""
 
     def take_node(self, leaf: int, lanes: int, node: int) -> bool:
-        """Every point of the node is near these queries. False asks for its blocks anyway."""
+        """Every point of the node is near these queries. False asks for its leaves anyway."""
+
+    def take_leaf(self, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int) -> None:
+        """The leaf test's results for these queries are in `scratch`."""
+
+
+class RangeVisitor(Protocol):
+    """One that only asks who is within eps. `@range_visitor` makes a `Visitor` of it."""
 
     def candidates(self, query: int, target_leaf: int) -> int:
         """A mask of the targets that matter enough to this query to settle an unsure pair."""
 
     def take_block(self, leaf: int, lanes: int, target_leaf: int, near: Vector) -> None:
         """Each lane of `near` is the mask of that query's neighbours; it is 0 outside `lanes`."""
+
+
+def _fixed_radius(self: object, search: Search, leaf: int) -> Vector:
+    return search.maybe
+
+
+def _settle_block(
+    self: RangeVisitor, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int
+) -> None:
+    """Decide the pairs that the leaf test left unsure, and hand the block over."""
+    masks, members = scratch.masks, search.targets.members[node]
+    near = where(lanes, load(masks, (0, 0)) & members, 0)
+    unsure = lanes & ((load(masks, (1, 0)) | near) & members != members)
+    if unsure:
+        store(masks, (0, 0), near)
+        while unsure:
+            lane = first_lane(unsure)
+            unsure &= unsure - 1
+            row = signed(search.queries.rows[leaf * LANES + lane])
+            pairs = self.candidates(leaf * LANES + lane, node) & members
+            pairs &= ~signed(masks[0, lane] | masks[1, lane])
+            while pairs:
+                target_row = signed(search.targets.rows[node * LANES + first_lane(pairs)])
+                at_least, at_most = search.test.bracket(row, target_row)
+                if at_least <= search.maybe and (
+                    at_most < search.sure
+                    or exact_distance(search.judge, row, target_row) <= search.eps
+                ):
+                    masks[0, lane] |= pairs & -pairs
+                pairs &= pairs - 1
+        near = load(masks, (0, 0))
+    lanes = near != 0
+    if lanes:
+        self.take_block(leaf, lanes, node, near)
+
+
+def range_visitor(cls: Class) -> Class:
+    for name, method in (("outer_radii", _fixed_radius), ("take_leaf", _settle_block)):
+        setattr(cls, name, method)
+    return compiled_methods(cls)

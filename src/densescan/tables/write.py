@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv, parquet
 
-from densescan.engine.fit import Clustering
+from densescan.engine.clustering import Clustering
 from densescan.runtime.files import atomic_write
 from densescan.tables.read import Source
 

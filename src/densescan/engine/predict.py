@@ -1,0 +1,90 @@
+"""Labels from the nearest core point: for new rows, and for noise."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from densescan.algorithms.nearest import NearestIndex, nearest_in_graph
+from densescan.engine.clustering import Clustering
+from densescan.engine.fit import check_values
+from densescan.engine.searching import graph_of, searchable
+from densescan.engine.settings import SPARSE, check_combination
+from densescan.inputs.points import as_matrix, is_sparse
+from densescan.inputs.sides import Sides
+from densescan.metrics.base import CompiledMetric
+from densescan.metrics.external import Precomputed
+from densescan.runtime.arrays import Int64s, Matrix, frozen
+from densescan.runtime.threads import Team
+from densescan.search.plan import plan_search
+
+_GROWTH = (1, 1.2, 1.5, 2, 4)
+
+
+def _build_index(model: Clustering, metric: CompiledMetric, team: Team) -> Any:
+    cores, sides = searchable(model.core_points, metric), model.sides.subset(model.core_rows)
+    if is_sparse(cores):
+        from densescan.search.inverted import InvertedIndex
+
+        return InvertedIndex(cores, metric)
+    settings = model.settings
+    asked = "auto" if settings.algorithm == "hnsw" else settings.algorithm
+    plan = plan_search(cores, sides, metric, settings.eps, asked, settings.batch_size)
+    return NearestIndex(frozen(cores), sides, plan, team)
+
+
+def _nearest_cores(model: Clustering, X: Matrix, sides: Sides, radius: float, team: Team) -> Int64s:
+    metric, radii = model.settings.metric, [radius]
+    if isinstance(metric, CompiledMetric):
+        index = model.index = model.index or _build_index(model, metric, team)
+        if isinstance(index, NearestIndex):
+            return index.find(X.toarray() if is_sparse(X) else X, sides, radius, team)
+        from scipy.sparse import csr_array
+
+        # The inverted index gains from a small radius, and most rows need no larger one.
+        graph, steps = index.graph(csr_array(X)), (model.settings.eps * step for step in _GROWTH)
+        radii[:0] = [step for step in steps if step < radius]
+    else:
+        X = X[:, model.core_rows] if isinstance(metric, Precomputed) else X
+        graph = graph_of(X, model.core_points, metric)
+    return nearest_in_graph(
+        graph, X.shape[0], sides, model.sides.subset(model.core_rows), radii, team
+    )
+
+
+def _nearest_labels(
+    model: Clustering, X: Matrix, sides: Sides, radius: float, team: Team
+) -> Int64s:
+    if X.shape[0] == 0 or len(model.core_rows) == 0:
+        return np.full(X.shape[0], -1)
+    nearest = _nearest_cores(model, X, sides, radius, team)
+    labels = model.labels.take(model.core_rows.take(nearest))
+    labels[nearest < 0] = -1
+    return labels
+
+
+def predict(model: Clustering, X: Any, times: Any = None, groups: Any = None) -> Int64s:
+    settings, width = model.settings, model.core_points.shape[1]
+    points = as_matrix(np.empty((0, width)) if isinstance(X, list) and not X else X, least_rows=0)
+    if points.shape[1] != width:
+        raise ValueError(
+            f"X has {points.shape[1]} features, but DBSCAN is expecting {width} features as input."
+        )
+    if is_sparse(points):
+        check_combination(settings, SPARSE)
+    with Team(settings.n_jobs, settings.verbose) as team:
+        check_values(points, settings.metric, team)
+        sides = model.scheme.encode(times, groups, points.shape[0])
+        return _nearest_labels(model, points, sides, settings.eps, team)
+
+
+def assign_noise(model: Clustering, max_distance: object = None) -> Int64s:
+    settings, labels, others = model.settings, model.labels.copy(), model.other_rows
+    radius = math.inf
+    if max_distance not in (None, math.inf):
+        radius = settings.metric.check_eps(max_distance, "max_distance")
+    noise = np.flatnonzero(labels[others] < 0)
+    with Team(settings.n_jobs, settings.verbose) as team:
+        points, sides = model.other_points[noise], model.sides.subset(others[noise])
+        labels[others[noise]] = _nearest_labels(model, points, sides, radius, team)
+    return labels

@@ -1,0 +1,137 @@
+"""Model files. docs/reference.md describes the format."""
+
+import dataclasses
+import os
+from typing import Any
+
+import numpy as np
+
+from densescan import __version__
+from densescan.engine.clustering import Clustering
+from densescan.engine.fit import check_values
+from densescan.engine.settings import DEFAULTS, SPARSE, check_combination, check_settings
+from densescan.inputs.points import as_matrix, check_weights, is_sparse
+from densescan.inputs.sides import NO_SIDES, Sides, SideScheme
+from densescan.metrics.catalogue import make_metric
+from densescan.metrics.external import Precomputed
+from densescan.runtime.archive import read_archive, write_archive
+from densescan.runtime.arrays import Array, Matrix
+from densescan.runtime.threads import Team
+
+KIND, VERSION = "densescan model", 1
+
+
+def _pack_matrix(X: Matrix) -> object:
+    if not is_sparse(X):
+        return X
+    return {"values": X.data, "columns": X.indices, "starts": X.indptr, "shape": X.shape}
+
+
+def _unpack_matrix(packed: Any) -> Matrix:
+    if isinstance(packed, dict):
+        from scipy.sparse import csr_array
+
+        arrays = packed["values"], packed["columns"], packed["starts"]
+        packed = csr_array(arrays, tuple(packed["shape"]))
+    return as_matrix(packed, least_rows=0)
+
+
+def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[str, Any]) -> None:
+    """`features` says how columns became X: their names, and any scaling and PCA."""
+    settings, keys = model.settings, model.scheme.group_keys
+    if callable(settings.given["metric"]) or settings.metric.name == "pyfunc":
+        raise TypeError(
+            "A model file holds no code, so a callable metric cannot be saved. Use pickle."
+        )
+    parameters = dict(settings.given)
+    if isinstance(settings.time_eps, np.timedelta64) and not isinstance(
+        parameters["time_eps"], str
+    ):
+        parameters["time_eps"] = settings.time_eps
+    scheme = vars(model.scheme)
+    if keys is not None and keys.dtype == object:
+        scheme = scheme | {"group_keys": keys.tolist()}
+    content = {
+        "format": KIND,
+        "version": VERSION,
+        "written_by": __version__,
+        "method": "dbscan",
+        "parameters": parameters,
+        "fitted_metric_params": settings.metric.params,
+        "algorithm": model.algorithm,
+        "labels": model.labels,
+        "core_rows": model.core_rows,
+        "core_points": _pack_matrix(model.core_points),
+        "other_points": _pack_matrix(model.other_points),
+        "weights": model.weights,
+        "sides": model.sides._asdict(),
+        "side_scheme": scheme,
+        "features": features,
+    }
+    write_archive(path, content)
+
+
+def _require(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(f"its {what} do not fit the rest")
+
+
+def _whole_numbers(values: Array, low: int, high: int, what: str) -> Array:
+    _require(values.dtype == np.int64 and values.ndim == 1, what)
+    _require(values.min(initial=low) >= low and values.max(initial=low - 1) < high, what)
+    return values
+
+
+def _unpack_sides(content: dict[str, Any], n_rows: int) -> tuple[Sides, SideScheme]:
+    sides, scheme = Sides(**content["sides"]), SideScheme(**content["side_scheme"])
+    if isinstance(scheme.group_keys, list):
+        scheme = dataclasses.replace(scheme, group_keys=np.array(scheme.group_keys, object))
+    count = (scheme.time_type is not None) + (scheme.group_keys is not None)
+    if count == 0:
+        return NO_SIDES, scheme
+    dtype = np.float64 if scheme.time_type in (None, "f8") else np.int64
+    _require(np.dtype(scheme.time_type).itemsize == 8, "times")
+    for array, shape in zip(sides, ((count, n_rows), (count,)), strict=True):
+        _require(array.shape == shape and array.dtype == dtype, "times or groups")
+    if scheme.group_keys is not None:
+        _whole_numbers(sides.values[-1].astype(np.int64), 0, len(scheme.group_keys), "groups")
+    return sides, scheme
+
+
+def _unpack(content: dict[str, Any]) -> Clustering:
+    """Kernels trust their arrays, so everything is checked."""
+    given = {name: content["parameters"][name] for name in DEFAULTS}
+    if isinstance(given["time_eps"], np.ndarray):
+        given["time_eps"] = given["time_eps"][()]
+    metric = make_metric(
+        given["metric"], given["p"], content["fitted_metric_params"], given["periodic"]
+    )
+    settings = dataclasses.replace(check_settings(**given), metric=metric)
+    cores, others = _unpack_matrix(content["core_points"]), _unpack_matrix(content["other_points"])
+    n_rows = cores.shape[0] + others.shape[0]
+    _require(cores.shape[1] == others.shape[1] and type(cores) is type(others), "points")
+    _require(cores.shape[1] == n_rows or not isinstance(metric, Precomputed), "distances")
+    check_combination(settings, *[SPARSE] * is_sparse(cores))
+    with Team() as team:
+        for points in (cores, others):
+            check_values(points, metric, team)
+    labels = _whole_numbers(content["labels"], -1, n_rows, "labels")
+    _require(len(labels) == n_rows and np.bincount(labels + 1)[1:].all(), "labels")
+    core_rows = _whole_numbers(content["core_rows"], 0, n_rows, "core rows")
+    _require(len(core_rows) == cores.shape[0] and (np.diff(core_rows) > 0).all(), "core rows")
+    weights, (sides, scheme) = (
+        check_weights(content["weights"], n_rows),
+        _unpack_sides(content, n_rows),
+    )
+    algorithm = str(content["algorithm"])
+    return Clustering(settings, algorithm, labels, core_rows, cores, others, weights, sides, scheme)
+
+
+def load_model(path: str | os.PathLike[str]) -> tuple[Clustering, dict[str, Any]]:
+    content = read_archive(path, KIND, VERSION)
+    try:
+        model, features = _unpack(content), dict(content["features"])
+        _require(all(isinstance(name, str) for name in features.get("names", ())), "column names")
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        raise ValueError(f"{path} is a damaged {KIND}: {error}") from None
+    return model, features

@@ -1,0 +1,125 @@
+"""One row of facts for each cluster."""
+
+import numpy as np
+from scipy import sparse
+
+from densescan.engine.clustering import Clustering
+from densescan.inputs.points import is_sparse
+from densescan.metrics.angular import Cosine
+from densescan.metrics.base import CompiledMetric, Metric
+from densescan.metrics.external import Precomputed
+from densescan.metrics.formulas import EARTH_RADIUS_M
+from densescan.metrics.sparse_rows import as_sparse_rows
+from densescan.metrics.sphere import Haversine
+from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix
+from densescan.search.inverted import unit_values
+
+
+class _Members:
+    """The clustered rows, and reductions over each cluster's."""
+
+    def __init__(self, labels: Int64s, weights: Doubles | None) -> None:
+        self.rows = np.flatnonzero(labels >= 0)
+        self.labels = labels[self.rows]
+        self.sizes = np.bincount(self.labels)
+        self.places = np.arange(len(self.rows))
+        pull = np.ones(len(self.rows)) if weights is None else weights[self.rows].clip(0)
+        pull[(self.total(pull) == 0)[self.labels]] = 1
+        self._means = sparse.csc_array(
+            (pull / self.total(pull)[self.labels], self.labels, np.arange(len(pull) + 1)),
+            (len(self.sizes), len(pull)),
+        )
+
+    def total(self, values: Array) -> Array:
+        return np.bincount(self.labels, values, len(self.sizes))
+
+    def average(self, values: Matrix) -> Matrix:
+        return self._means @ values
+
+    def extreme(self, pick: np.ufunc, values: Array) -> Array:
+        result = np.empty(len(self.sizes), values.dtype)
+        result[self.labels] = values
+        pick.at(result, self.labels, values)
+        return result
+
+    def first_lowest(self, scores: Array) -> Int64s:
+        beaten = scores > self.extreme(np.fmin, scores)[self.labels]
+        return self.extreme(np.minimum, np.where(beaten, len(scores), self.places))
+
+
+def _from_matrix(D: Matrix, members: _Members) -> tuple[None, Int64s, Doubles]:
+    """The medoid; in a sparse matrix, which lacks distances, the row with most neighbours."""
+    if is_sparse(D):
+        return (
+            None,
+            members.first_lowest(-np.diff(D.indptr) * 1.0),
+            np.full(len(members.sizes), np.nan),
+        )
+    sums = [
+        row[members.rows[members.labels == label]].sum()
+        for row, label in zip(D, members.labels, strict=True)
+    ]
+    medoids = members.first_lowest(np.array(sums, np.float64))
+    return None, medoids, members.extreme(np.maximum, D[medoids[members.labels], members.rows])
+
+
+def _from_points(X: Matrix, members: _Members, metric: Metric) -> tuple[Matrix, Int64s, Doubles]:
+    labels, places = members.labels, members.places
+    if isinstance(metric, CompiledMetric) and not is_sparse(X):
+        centres = np.ascontiguousarray(metric.centres(X, labels, members.average))
+        distances = metric.paired(centres, labels, X, places)
+        return centres, members.first_lowest(distances), members.extreme(np.maximum, distances)
+
+    # Here the mean need be no point that the metric can measure from, so the row nearest it serves.
+    rows = sparse.csr_array(X if is_sparse(X) else np.nan_to_num(X), dtype=np.float64, copy=True)
+    if isinstance(metric, Cosine):
+        rows.data = unit_values(as_sparse_rows(rows))
+    centres, entries = sparse.csr_array(members.average(rows)), rows.tocoo()
+    centres.sort_indices()
+    shared = np.ravel(centres[labels[entries.row], entries.col]) if rows.nnz else np.empty(0)
+    nearest = members.first_lowest(
+        np.bincount(entries.row, entries.data * (entries.data - 2 * shared), len(places))
+    )
+    distances = metric.paired(X, nearest[labels], X, places)
+    return (
+        centres if is_sparse(X) else centres.toarray(),
+        nearest,
+        members.extreme(np.maximum, distances),
+    )
+
+
+def summarise(model: Clustering, labels: Int64s) -> dict[str, Array]:
+    """`labels` are the model's, or a relabelling of its rows with no number left out."""
+    members, metric, scheme = _Members(labels, model.weights), model.settings.metric, model.scheme
+    count, X = len(members.sizes), model.points(members.rows)
+    centres, representatives, extents = (
+        _from_matrix(X, members)
+        if isinstance(metric, Precomputed)
+        else _from_points(X, members, metric)
+    )
+    core_labels = labels[model.core_rows]
+    columns: dict[str, Array] = {
+        "cluster": np.arange(count),
+        "size": members.sizes,
+        "core": np.bincount(core_labels[core_labels >= 0], minlength=count),
+    }
+    if centres is not None:
+        rows = (centres[[label]] for label in range(count)) if is_sparse(centres) else centres
+        columns["centre"] = np.fromiter(rows, object, count)
+    columns["representative"] = members.rows[representatives]
+    columns["extent"] = extents * (
+        EARTH_RADIUS_M / metric.radius if isinstance(metric, Haversine) else 1.0
+    )
+    if scheme.group_keys is not None:
+        columns["group"] = scheme.group_keys[
+            model.sides.values[-1, columns["representative"]].astype(int)
+        ]
+    if model.weights is not None:
+        columns["weight"] = members.total(model.weights[members.rows])
+    if scheme.time_type is not None:
+        times = model.sides.values[0, members.rows]
+        start, end = (
+            scheme.decode_times(members.extreme(pick, times)) for pick in (np.minimum, np.maximum)
+        )
+        columns |= {"start": start, "end": end, "duration": end - start}
+    return columns

@@ -1,0 +1,65 @@
+"""Cosine and correlation distance: half the squared chord between unit vectors."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from densescan.inputs.points import CellError
+from densescan.metrics import formulas
+from densescan.metrics.base import ROOT, CompiledMetric, Reach
+from densescan.metrics.formulas import DOUBLE_ROUNDOFF, Formula
+from densescan.runtime.arrays import Array, Doubles, Int64s
+
+
+class Cosine(CompiledMetric):
+    formula = Formula(formulas.COSINE)
+    takes_sparse = True
+
+    def _baseline(self, X: Array) -> Array | int:
+        """A row that equals this throughout has no direction, and is at distance 1 from all."""
+        return 0
+
+    def isolated_rows(self, X: Array, eps: float) -> Int64s:
+        # From eps = 1 on such a row is near everything, and so is its embedding, the origin.
+        if eps >= 1 or (X[:, -1:] != self._baseline(X)).all():
+            return super().isolated_rows(X, eps)
+        return np.flatnonzero(np.equal(X, self._baseline(X)).all(axis=1))
+
+    @np.errstate(all="ignore")
+    def embed(self, X: Array) -> Doubles:
+        points = X.astype(np.float64)
+        squares = np.vecdot(points, points)
+        extreme = np.flatnonzero(~((squares > 1e-200) & (squares < 1e200)))
+        if len(extreme):
+            points[extreme] *= np.where(squares[extreme] < 1, 2.0**600, 2.0**-600)[:, None]
+            squares[extreme] = np.vecdot(points[extreme], points[extreme])
+        points *= 1 / np.sqrt(np.where(squares > 0, squares, 1))[:, None]
+        return points
+
+    def reach(self, width: int) -> Reach:
+        # Normalising, here or in the formula, moves a row by at most width / 2 + 3 roundoffs,
+        # and the formula's sum moves a chord of up to 2 by width + 3.
+        return Reach(ROOT, math.sqrt(2), (4 * width + 32) * DOUBLE_ROUNDOFF)
+
+    def inner_radius(self, eps: float, width: int) -> float:
+        return math.sqrt(2 * min(eps, 3)) - self.reach(width).error
+
+
+class Correlation(Cosine):
+    formula = Formula(formulas.CORRELATION)
+    takes_sparse = False
+
+    def _baseline(self, X: Array) -> Array:
+        return X[:, :1]
+
+    def check_points(self, X: Any, name: str = "X") -> None:
+        if float(max(X.max(), -X.min())) > 1e300:
+            row, column = divmod(int(np.abs(X).argmax()), X.shape[1])
+            raise CellError(name, row, column, "is too large to average", "Keep within ±1e300.")
+
+    @np.errstate(under="ignore")
+    def embed(self, X: Array) -> Doubles:
+        shifted = X.astype(np.float64) - X[:, :1]
+        # In column order, as the formula sums: a mean that rounded otherwise would turn the row.
+        return super().embed(shifted - shifted.cumsum(axis=1)[:, -1:] / X.shape[1])

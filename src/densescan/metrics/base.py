@@ -1,0 +1,119 @@
+"""What every metric offers, and what more the compiled ones do."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from densescan.inputs.parameters import ParameterError, positive_number
+from densescan.metrics.formulas import Formula, as_rows
+from densescan.metrics.judge import make_judge, measure_pairs
+from densescan.metrics.norms import Norm, SquareNorm
+from densescan.metrics.sparse_rows import as_sparse_rows, measure_sparse_pairs
+from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
+from densescan.runtime.compiler import subroutine
+from densescan.runtime.threads import Team
+
+LINEAR, ROOT, ARC = range(3)
+_BLOCK_ELEMENTS = 12_000  # Temporaries of this size stay in the cache.
+
+
+class Reach(NamedTuple):
+    """How far apart in the embedding two rows at a given distance can be."""
+
+    shape: int
+    factor: float
+    error: float
+
+
+@subroutine
+def outer_radius(reach: Reach, distance: float) -> float:
+    if reach.shape == ARC:
+        angle = distance * reach.factor
+        return (2 * math.sin(angle / 2) if angle < math.pi else 2.0) + reach.error
+    return reach.factor * (math.sqrt(distance) if reach.shape == ROOT else distance) + reach.error
+
+
+class Metric:
+    takes_nan = False
+    takes_infinity = False
+
+    def __init__(self, name: str, params: dict[str, Any]) -> None:
+        self.name, self.params = name, params
+
+    def check_eps(self, eps: object, name: str = "eps") -> float:
+        if isinstance(eps, str):
+            raise ParameterError(
+                f"{name} is the text {eps!r}, but metric {self.name!r} takes a plain number in the "
+                "data's own units. Lengths such as '500m' go with metric 'geo'."
+            )
+        return positive_number(name, eps)
+
+    def check_points(self, X: Any, name: str = "X") -> None:
+        """Refuse rows that this metric cannot mean."""
+
+    def fitted_to(self, X: Any) -> Self:
+        """With any parameter that defaults to a statistic of the data filled in."""
+        return self
+
+    def paired(self, A: Any, i: Int64s, B: Any, j: Int64s) -> Doubles:
+        """The distances from rows `i` of A to rows `j` of B."""
+        raise NotImplementedError
+
+
+class CompiledMetric(Metric):
+    """Embeds rows in a space where a norm brackets the distance.
+
+    Searches filter there, and ask the reference formula about pairs that lie between the inner
+    and the outer radius.
+    """
+
+    formula: Formula
+    norm: Norm = SquareNorm()
+    takes_sparse = False
+    axis_scales: Doubles | None = None  # The norm applies to differences multiplied by these.
+    embeds_as_is = False
+
+    def isolated_rows(self, X: Array, eps: float) -> Int64s:
+        """Rows that are nobody's neighbour, which the embedding cannot express."""
+        return np.empty(0, np.int64)
+
+    def embedded_width(self, width: int) -> int:
+        return width
+
+    def embed(self, X: Array) -> Doubles:
+        raise NotImplementedError
+
+    def embed_all(self, X: Array, team: Team) -> Doubles:
+        if self.embeds_as_is and X.dtype == np.float64:
+            return frozen(X)
+        points = np.empty((len(X), self.embedded_width(X.shape[1])))
+        block_rows = _BLOCK_ELEMENTS // points.shape[1] + 1
+
+        def fill(start: int, stop: int) -> None:
+            for first in range(start, stop, block_rows):
+                block = slice(first, min(first + block_rows, stop))
+                points[block] = self.embed(X[block])
+
+        team.split(fill, len(X), 2 * points.shape[1])
+        return frozen(points)
+
+    def reach(self, width: int) -> Reach:
+        raise NotImplementedError
+
+    def inner_radius(self, eps: float, width: int) -> float:
+        """Rows this close in the embedding are within eps."""
+        raise NotImplementedError
+
+    def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
+        """`average` turns a value per row into a mean per cluster."""
+        return average(self.embed(X))
+
+    def paired(self, A: Any, i: Int64s, B: Any, j: Int64s) -> Doubles:
+        i, j = (np.require(rows, np.int64, ["C", "W"]) for rows in (i, j))
+        if not isinstance(A, np.ndarray):
+            return measure_sparse_pairs(self.formula, as_sparse_rows(A), i, as_sparse_rows(B), j)
+        out = np.empty(len(i))
+        measure_pairs(make_judge(self.formula, as_rows(A), as_rows(B)), i, j, out)
+        return out

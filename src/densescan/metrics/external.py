@@ -1,0 +1,86 @@
+"""Distances that come from elsewhere: the user's matrix or function, or scikit-learn."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+from densescan.inputs.parameters import ParameterError
+from densescan.inputs.points import first_cell
+from densescan.metrics.base import Metric
+from densescan.runtime.arrays import Doubles, Int64s
+
+
+def scikit_learn_names() -> set[str]:
+    from sklearn.neighbors import VALID_METRICS
+
+    return set(VALID_METRICS["brute"]) | set(VALID_METRICS["ball_tree"])
+
+
+class Precomputed(Metric):
+    """Row i holds the distances from i. In a sparse matrix, an absent entry is no neighbour."""
+
+    takes_infinity = True
+
+    def check_points(self, X: Any, name: str = "X") -> None:
+        values = X if isinstance(X, np.ndarray) else X.data
+        if values.min(initial=0) < 0:
+            problem = "is negative, which no distance is"
+            fix = "Negative values in data often mean similarities: convert them to distances."
+            raise first_cell(name, X, values < 0, problem, fix)
+
+    def fitted_to(self, X: Any) -> Self:
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(
+                f"Precomputed matrix must be square, but X has shape {X.shape}. "
+                "Pass the distances between all rows, or choose another metric."
+            )
+        return self
+
+
+class Pairwise(Metric):
+    """A Python function of two rows, or a name that only scikit-learn knows."""
+
+    def __init__(self, metric: str | Callable[..., float], params: dict[str, Any]) -> None:
+        super().__init__(metric if isinstance(metric, str) else "callable", params)
+        self._metric = metric
+        self.takes_nan = metric == "nan_euclidean"
+        self.runs_python = self.name in ("callable", "pyfunc")
+
+    def fitted_to(self, X: Any) -> Self:
+        if self.name != "mahalanobis" or "VI" in self.params:
+            return self
+        covariance = self.params["V"] if "V" in self.params else np.cov(X, rowvar=False)
+        try:
+            return type(self)(self.name, {"VI": np.linalg.inv(np.atleast_2d(covariance))})
+        except np.linalg.LinAlgError:
+            raise ValueError(
+                "Metric 'mahalanobis' cannot invert the covariance. Drop constant or dependent "
+                "columns, or pass its inverse as metric_params={'VI': ...}."
+            ) from None
+
+    def matrix(self, A: Any, B: Any) -> Doubles:
+        from sklearn.metrics import DistanceMetric, pairwise
+        from sklearn.neighbors import VALID_METRICS
+
+        if self.name in pairwise.PAIRWISE_BOOLEAN_FUNCTIONS:
+            A, B = A != 0, B != 0
+        else:
+            A, B = A.astype(np.float64, copy=False), B.astype(np.float64, copy=False)
+        try:
+            if callable(self._metric) or self.name in VALID_METRICS["brute"]:
+                # A slice is never B itself, for which scikit-learn would assume symmetry.
+                return pairwise.pairwise_distances(A[:], B, self._metric, **self.params)
+            return DistanceMetric.get_metric(self.name, **self.params).pairwise(A, B)
+        except TypeError as error:
+            if self.runs_python or not self.params:
+                raise
+            raise ParameterError(
+                f"Metric {self.name!r} does not take metric_params {list(self.params)}."
+            ) from error
+
+    def paired(self, A: Any, i: Int64s, B: Any, j: Int64s) -> Doubles:
+        out, order = np.empty(len(i)), np.argsort(i, kind="stable")
+        for run in np.split(order, np.flatnonzero(np.diff(i[order])) + 1) if len(i) else ():
+            out[run] = self.matrix(A[i[run[:1]]], B[j[run]])[0]
+        return out

@@ -1,0 +1,82 @@
+"""Large NamedTuples by reference.
+
+Numba hands a tuple to a helper as every scalar in it, hundreds for a search, and writing those
+out takes much of the compile time. Once helpers are inlined, the machine code is the same.
+"""
+
+import itertools
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_getattr_generic, models, register_model
+
+_SMALL = 4  # Flat tuples of so few fields go by value, as a `@subroutine` needs its arguments to.
+
+
+class Borrowed(types.Type):
+    def __init__(self, whole: Any) -> None:
+        self.whole, self.instance_class = whole, whole.instance_class
+        super().__init__(f"Borrowed({whole})")
+
+
+register_model(Borrowed)(models.OpaqueModel)
+
+
+def _as_seen(field: Any) -> Any:
+    if not isinstance(field, types.BaseNamedTuple):
+        return field
+    flat = not any(isinstance(inner, types.BaseNamedTuple) for inner in field)
+    return field if flat and len(field) <= _SMALL else Borrowed(field)
+
+
+@infer_getattr
+class _Fields(AttributeTemplate):
+    key = Borrowed
+
+    def generic_resolve(self, borrowed: Borrowed, name: str) -> Any:
+        whole = borrowed.whole
+        return _as_seen(whole[whole.fields.index(name)]) if name in whole.fields else None
+
+
+def _offsets(context: Any, whole: Any) -> list[int]:
+    """Of each field and of the end, in 8-byte words."""
+    sizes = (context.get_abi_sizeof(context.get_value_type(_as_seen(field))) for field in whole)
+    return list(itertools.accumulate((-(-size // 8) for size in sizes), initial=0))
+
+
+def _field_pointer(context: Any, builder: Any, whole: Any, memory: Any, index: int) -> Any:
+    place = builder.gep(
+        memory, [ir.IntType(64)(8 * _offsets(context, whole)[index])], inbounds=True
+    )
+    return builder.bitcast(place, context.get_value_type(_as_seen(whole[index])).as_pointer())
+
+
+@lower_getattr_generic(Borrowed)
+def _read_field(context: Any, builder: Any, borrowed: Borrowed, memory: Any, name: str) -> Any:
+    index = borrowed.whole.fields.index(name)
+    return builder.load(_field_pointer(context, builder, borrowed.whole, memory, index))
+
+
+def _lend(context: Any, builder: Any, whole: Any, value: Any) -> Any:
+    """Each inner tuple gets memory of its own, so that LLVM can keep the others in registers."""
+    words = ir.ArrayType(ir.IntType(64), _offsets(context, whole)[-1])
+    memory = builder.bitcast(cgutils.alloca_once(builder, words), cgutils.voidptr_t)
+    for index, field in enumerate(whole):
+        part = builder.extract_value(value, index)
+        if isinstance(_as_seen(field), Borrowed):
+            part = _lend(context, builder, field, part)
+        builder.store(part, _field_pointer(context, builder, whole, memory, index))
+    return memory
+
+
+@intrinsic
+def borrow(typing: Any, whole: Any) -> Any:
+    """A stand-in with the same fields and methods, valid until the calling kernel returns."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return _lend(context, builder, whole, values[0])
+
+    return Borrowed(whole)(whole), emit

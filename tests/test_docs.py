@@ -1,0 +1,46 @@
+"""The docs' code and the examples run, and print what they are shown to print."""
+
+import doctest
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+
+import densescan.estimators.dbscan
+from densescan.cli.main import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.fixture(autouse=True)
+def scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_page(page):
+    text = page.read_text()
+    assert doctest.testfile(str(page), False, optionflags=doctest.NORMALIZE_WHITESPACE).failed == 0
+    for code in re.findall(r"```python\n(?!>>>)(.*?)```", text, re.DOTALL):
+        exec(code, {})
+    for command in re.findall(
+        r"^densescan (.* examples/.*)", text.replace("\\\n", ""), re.MULTILINE
+    ):
+        assert main(shlex.split(command, comments=True)) == 0
+    for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
+        assert (page.parent / link).exists()
+
+
+def test_docstrings():
+    assert doctest.testmod(densescan.estimators.dbscan).failed == 0
+
+
+def test_two_rings(capsys):
+    runpy.run_path("examples/two_rings.py")
+    assert "DBSCAN: 2 clusters" in capsys.readouterr().out
+    assert Path("two_rings.png").exists()

@@ -95,11 +95,15 @@ def _time_and_peak(call):
     start = time.perf_counter()
     result = call()
     seconds = time.perf_counter() - start
-    return seconds, (_kilobytes("VmHWM") - before) / 1000 if on_linux else None, result
+    if not on_linux:
+        return seconds, None, result
+    return seconds, (_kilobytes("VmHWM") - before) / 1000, result
 
 
 def _serve(suite, name, contender, eps_factor, folder):
     data = pickle.loads(Path(folder, "input").read_bytes())
+    sys.path.insert(0, os.getcwd())
+    os.chdir(folder)
     call = jobs_of(suite)[name].contenders[contender](data, eps_factor)
     seconds, megabytes, result = _time_and_peak(call)
     # The first call may load or compile code. Only a long one, by a peer, stands as its time.
@@ -111,6 +115,8 @@ def _serve(suite, name, contender, eps_factor, folder):
             call()
             times.append(time.perf_counter() - start)
         seconds = statistics.median(times)
+    if callable(result):  # A command, whose output is read outside the timing.
+        result, megabytes = result()
     Path(folder, "outcome").write_bytes(pickle.dumps((seconds, megabytes, result)))
 
 

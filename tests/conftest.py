@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from commands import run_command
 from hypothesis import HealthCheck, Phase, settings
 
 from densescan.runtime import threads
@@ -28,3 +29,10 @@ def algorithm(request):
 def eager_threads(monkeypatch):
     """Share out even tiny jobs, so that small inputs test the parallel paths."""
     monkeypatch.setattr(threads, "_WORTH_A_THREAD", 50)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """The command, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return lambda line: run_command(line, capsys)

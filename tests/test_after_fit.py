@@ -57,7 +57,7 @@ def test_groups(form):
 @pytest.mark.parametrize(
     ("time_eps", "sides", "message"),
     [
-        ("1h", {"times": range(5)}, "times are numbers, so time_eps must be a plain number"),
+        ("1h", {"times": range(5)}, "times are numbers, so time_eps.* must be a plain number"),
         (5, {"times": TIMES}, "times are datetimes"),
         (5, {"times": ["noon"] * 5}, "numbers or datetimes"),
         (5, {"times": [1, 2, np.nan, 4, 5]}, r"times\[2\] is missing"),

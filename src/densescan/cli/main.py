@@ -1,12 +1,13 @@
 """The `densescan` command."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from densescan import __version__
-from densescan.cli import cluster
+from densescan.cli import cluster, predict
 
 
 class _Parser(argparse.ArgumentParser):
@@ -18,8 +19,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="densescan", description="Exact density clustering of a file's rows.")
     parser.add_argument("--version", action="version", version=f"densescan {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    cluster.add_to(commands)
+    for command in (cluster, predict):
+        command.add_to(commands)
     options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Column names may not fit the locale.
     try:
         options.run(options)
     except KeyboardInterrupt:
@@ -27,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         sys.stdout = None  # The reader has left; do not flush at exit.
         return 141
-    except (ValueError, OSError, MemoryError) as error:
+    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
         print("densescan: error:", " ".join(str(error).split()) or "out of memory", file=sys.stderr)
         return 1
     return 0

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from densescan.engine.settings import Settings
+from densescan.engine.transform import Transform
 from densescan.inputs.points import is_sparse
 from densescan.inputs.sides import Sides, SideScheme
 from densescan.runtime.arrays import Doubles, Int64s, Matrix
@@ -24,10 +25,15 @@ class Clustering:
     weights: Doubles | None
     sides: Sides
     scheme: SideScheme
+    transform: Transform | None = None  # What was done to the columns before the fit.
     index: Any = None  # Of the core points, built by the first prediction.
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"index": None}
+
+    @property
+    def n_features(self) -> int:
+        return len(self.transform.offsets) if self.transform else int(self.core_points.shape[1])
 
     @property
     def other_rows(self) -> Int64s:

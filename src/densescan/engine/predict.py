@@ -64,7 +64,7 @@ def _nearest_labels(
 
 
 def predict(model: Clustering, X: Any, times: Any = None, groups: Any = None) -> Int64s:
-    settings, width = model.settings, model.core_points.shape[1]
+    settings, width = model.settings, model.n_features
     points = as_matrix(np.empty((0, width)) if isinstance(X, list) and not X else X, least_rows=0)
     if points.shape[1] != width:
         raise ValueError(
@@ -74,6 +74,7 @@ def predict(model: Clustering, X: Any, times: Any = None, groups: Any = None) ->
         check_combination(settings, SPARSE)
     with Team(settings.n_jobs, settings.verbose) as team:
         check_values(points, settings.metric, team)
+        points = model.transform.apply(points) if model.transform else points
         sides = model.scheme.encode(times, groups, points.shape[0])
         return _nearest_labels(model, points, sides, settings.eps, team)
 

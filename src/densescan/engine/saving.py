@@ -10,6 +10,7 @@ from densescan import __version__
 from densescan.engine.clustering import Clustering
 from densescan.engine.fit import check_values
 from densescan.engine.settings import DEFAULTS, SPARSE, check_combination, check_settings
+from densescan.engine.transform import Transform
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
 from densescan.inputs.sides import NO_SIDES, Sides, SideScheme
 from densescan.metrics.catalogue import make_metric
@@ -37,7 +38,7 @@ def _unpack_matrix(packed: Any) -> Matrix:
 
 
 def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[str, Any]) -> None:
-    """`features` says how columns became X: their names, and any scaling and PCA."""
+    """`features` says which columns X, the times and the groups came from."""
     settings, keys = model.settings, model.scheme.group_keys
     if callable(settings.given["metric"]) or settings.metric.name == "pyfunc":
         raise TypeError(
@@ -67,6 +68,7 @@ def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[s
         "sides": model.sides._asdict(),
         "side_scheme": scheme,
         "features": features,
+        "transform": model.transform and vars(model.transform),
     }
     write_archive(path, content)
 
@@ -123,8 +125,18 @@ def _unpack(content: dict[str, Any]) -> Clustering:
         check_weights(content["weights"], n_rows),
         _unpack_sides(content, n_rows),
     )
-    algorithm = str(content["algorithm"])
-    return Clustering(settings, algorithm, labels, core_rows, cores, others, weights, sides, scheme)
+    algorithm, transform = (
+        str(content["algorithm"]),
+        content["transform"] and Transform(**content["transform"]),
+    )
+    if transform:
+        _require(
+            transform.apply(np.zeros((1, len(transform.offsets)))).shape[1] == cores.shape[1],
+            "scaling and PCA",
+        )
+    return Clustering(
+        settings, algorithm, labels, core_rows, cores, others, weights, sides, scheme, transform
+    )
 
 
 def load_model(path: str | os.PathLike[str]) -> tuple[Clustering, dict[str, Any]]:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from densescan.engine.clustering import Clustering
-from densescan.inputs.points import is_sparse
+from densescan.inputs.points import as_matrix, is_sparse
 from densescan.metrics.angular import Cosine
 from densescan.metrics.base import CompiledMetric, Metric
 from densescan.metrics.external import Precomputed
@@ -88,15 +88,25 @@ def _from_points(X: Matrix, members: _Members, metric: Metric) -> tuple[Matrix, 
     )
 
 
-def summarise(model: Clustering, labels: Int64s) -> dict[str, Array]:
-    """`labels` are the model's, or a relabelling of its rows with no number left out."""
+def summarise(model: Clustering, labels: Int64s, original: Array | None = None) -> dict[str, Array]:
+    """`labels` are the model's, or a relabelling of its rows with no number left out.
+
+    `original` is X, if at hand. Centres are then in its units, as they were before any transform.
+    """
     members, metric, scheme = _Members(labels, model.weights), model.settings.metric, model.scheme
-    count, X = len(members.sizes), model.points(members.rows)
+    count, X = (
+        len(members.sizes),
+        model.points(members.rows)
+        if original is None or model.transform
+        else as_matrix(original.take(members.rows, axis=0), least_rows=0),
+    )
     centres, representatives, extents = (
         _from_matrix(X, members)
         if isinstance(metric, Precomputed)
         else _from_points(X, members, metric)
     )
+    if model.transform and original is not None:
+        centres = members.average(original[members.rows])
     core_labels = labels[model.core_rows]
     columns: dict[str, Array] = {
         "cluster": np.arange(count),

@@ -116,7 +116,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.core_sample_indices_ = model.core_rows
         self.components_ = model.core_points
         self.algorithm_ = model.algorithm
-        self.n_features_in_ = model.core_points.shape[1]
+        self.n_features_in_ = model.n_features
         return self
 
     def fit(

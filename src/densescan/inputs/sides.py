@@ -149,11 +149,11 @@ class SideScheme:
         return numbers.view(np.dtype(self.time_type))
 
 
-def _time_limit(time_eps: float | np.timedelta64, dtype: np.dtype[Any]) -> float:
+def time_limit(name: str, time_eps: float | np.timedelta64, dtype: np.dtype[Any]) -> float:
     if isinstance(time_eps, np.timedelta64) != (dtype.kind in "mM"):
         wanted = "a timedelta or text such as '30min'" if dtype.kind in "mM" else "a plain number"
         what = "datetimes" if dtype.kind in "mM" else "numbers"
-        raise ParameterError(f"times are {what}, so time_eps must be {wanted}.")
+        raise ParameterError(f"times are {what}, so {name} must be {wanted}.")
     if isinstance(time_eps, np.timedelta64):
         return int(time_eps // np.timedelta64(1, np.datetime_data(dtype)[0]))  # type: ignore[call-overload]
     return time_eps if dtype.kind == "f" else min(math.floor(time_eps), 2**63 - 1)
@@ -177,5 +177,7 @@ def check_sides(
         return scheme._stack(None, codes), scheme
     values, zone = _as_times(times, n_rows)
     time_type = _exact_time_type(values)
-    scheme = SideScheme(time_type, zone, _time_limit(time_eps, np.dtype(time_type)), keys)
+    scheme = SideScheme(
+        time_type, zone, time_limit("time_eps (--within)", time_eps, np.dtype(time_type)), keys
+    )
     return scheme._stack(scheme._time_numbers(values, zone), codes), scheme

@@ -4,12 +4,15 @@ import contextlib
 import functools
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import Self
+from typing import Self, TypeVar
 
 from densescan.runtime.arrays import Array
 from densescan.runtime.progress import progress_bar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Sizes in "elements", each about a nanosecond of work.
 _WORTH_A_THREAD = 250_000
@@ -97,6 +100,18 @@ class Team:
                 array.reshape(-1)[start:stop] = value
 
         self.split(fill, arrays_and_values[0][0].size, len(arrays_and_values) / 8)
+
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        results: dict[int, Result] = {}
+
+        def do(at: int) -> None:
+            results[at] = task(items[at])
+
+        self.run(
+            [functools.partial(do, at) for at in range(len(items))],
+            self.size if len(items) > 1 else 1,
+        )
+        return [results[at] for at in range(len(items))]
 
     def run(self, tasks: Iterable[Callable[[], object]], threads: int, label: str = "") -> None:
         """Run brief tasks. With a label they get a progress bar, if the team is verbose."""

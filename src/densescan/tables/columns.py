@@ -1,82 +1,152 @@
-"""Which columns, and their numbers."""
+"""Which columns are meant."""
 
-import contextlib
-from collections.abc import Iterator
+import csv
+import fnmatch
+import re
+import unicodedata
 
 import numpy as np
-import pyarrow as pa
-from pyarrow import compute
 
-from densescan.inputs.points import CellError
-from densescan.runtime.arrays import Array
-from densescan.tables.read import Source
+from densescan.runtime.arrays import Array, sample_rows
+from densescan.tables.cells import parse_numbers
+from densescan.tables.source import Source
+
+LATITUDE, LONGITUDE = "latitude", "longitude"
+DEGREES = {LATITUDE: 90, LONGITUDE: 360}
+_WORDS = {
+    LATITUDE: {"lat", "latitude", "latitud", "latitudine", "breite", "breitengrad"},
+    LONGITUDE: {
+        "lon",
+        "lng",
+        "long",
+        "longitude",
+        "longitud",
+        "longitudine",
+        "laenge",
+        "längengrad",
+    },
+}
+_OWN_UNITS = "give --eps as a plain number in the file's own units"
 
 
-def _listing(source: Source) -> str:
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def find_column(source: Source, wanted: str) -> str:
     names = source.table.column_names
-    return ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
-
-
-def _find_column(source: Source, wanted: str) -> str:
-    names = source.table.column_names
-    matches = [name for name in names if name == wanted] or [
-        name for name in names if name.strip().casefold() == wanted.strip().casefold()
-    ]
+    matches = [name for name in names if name == wanted]
+    matches = matches or [name for name in names if _folded(name) == _folded(wanted)]
     if len(matches) != 1:
         problem = "several columns named" if matches else "no column"
-        raise ValueError(f"{source.path} has {problem} {wanted!r}. It has {_listing(source)}.")
+        raise ValueError(f"{source.name} has {problem} {wanted!r}. It has {source.listing()}.")
     return matches[0]
 
 
-def _parse(cells: pa.ChunkedArray) -> Array:
-    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type):
-        cells = compute.utf8_trim_whitespace(cells)
-    return cells.cast(pa.float64(), safe=False).to_numpy()
+def find_columns(source: Source, listed: str) -> list[str]:
+    """From a comma-separated list, in which `*` stands for any text."""
+    names = []
+    for wanted in next(csv.reader([listed]), []):
+        pattern = _folded(wanted).replace("[", "[[]")
+        matches = [
+            name
+            for name in source.table.column_names
+            if "*" in wanted and fnmatch.fnmatchcase(_folded(name), pattern)
+        ]
+        names += [find_column(source, name) for name in matches or [wanted]]
+    if not names or len(set(names)) < len(names):
+        raise ValueError(f"{listed!r} must name at least one column, and none twice.")
+    return names
 
 
-def _numbers(source: Source, name: str) -> Array:
-    cells = source.table[name]
-    try:
-        return _parse(cells)
-    except pa.ArrowNotImplementedError:
-        raise ValueError(f"Column {name!r} holds {cells.type}, not numbers.") from None
-    except pa.ArrowInvalid:
-        good, bad = 0, len(cells)  # Arrow does not say which row, so bisect.
-        while bad - good > 1:
-            middle = (good + bad) // 2
-            try:
-                _parse(cells[good:middle])
-                good = middle
-            except pa.ArrowInvalid:
-                bad = middle
-        text = cells[good].as_py()
-        raise ValueError(f"{_place(source, good, name)} is {text!r}, not a number.") from None
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", _folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
-def _place(source: Source, row: int, name: str) -> str:
-    return f"{source.path}: data row {row + 1}, column {name!r}"
+def angle_named(name: str) -> str | None:
+    angles = [angle for angle, words in _WORDS.items() if words & set(_words(name))]
+    return angles[0] if len(angles) == 1 else None
 
 
-def features(source: Source, wanted: list[str] | None) -> tuple[Array, list[str]]:
-    """The matrix to cluster, and its columns' names as the file spells them."""
-    if wanted is None:
-        if source.matrix is None:
-            raise ValueError(
-                f"Name the columns with --columns, or with --lat and --lon. "
-                f"{source.path} has {_listing(source)}."
+def _sizes(source: Source, name: str, decimal: str | None) -> Array:
+    """Of a sample of the column's cells that are not blank; NaN for those that are no number."""
+    cells = source.table[source.table.column_names.index(name)]
+    for part in (cells.take(sample_rows(len(cells), 2000)), cells):
+        try:
+            parsed = parse_numbers(
+                Source("", source.table.from_arrays([part], [name])), name, decimal, True
             )
-        return source.matrix, source.table.column_names
-    names = [_find_column(source, name) for name in wanted]
-    if len(set(names)) < len(names):
-        raise ValueError(f"A column is named twice in {', '.join(names)}.")
-    return np.column_stack([_numbers(source, name) for name in names]), names
+        except ValueError:
+            return np.empty(0)
+        if not parsed.blank.all():
+            break
+    return np.abs(np.where(parsed.bad, np.nan, parsed.values)[~parsed.blank])
 
 
-@contextlib.contextmanager
-def naming_cells(source: Source, names: list[str]) -> Iterator[None]:
-    """Reword an error about a cell of the matrix in terms of the file."""
-    try:
-        yield
-    except CellError as error:
-        place = _place(source, error.row, names[error.column])
-        raise ValueError(f"{place} {error.explanation}") from None
+def _mostly_within(sizes: Array, limit: float) -> bool:
+    return len(sizes) > 0 and 2 * int((sizes <= limit).sum()) >= len(sizes)
+
+
+def check_not_swapped(source: Source, lat: str, lon: str, decimal: str | None) -> None:
+    north, east = _sizes(source, lat, decimal), _sizes(source, lon, decimal)
+    beyond = np.count_nonzero((north > 90) & (north <= 360))
+    if beyond > max(len(north) / 10, 1) and not (east > 90).any():
+        raise ValueError(
+            f"{source.name}: latitude and longitude look swapped, since {lat!r} goes beyond ±90 and "
+            f"{lon!r} does not. If so, give --lat {lon!r} --lon {lat!r}."
+        )
+
+
+def find_lat_lon(source: Source, decimal: str | None, among: list[str] | None = None) -> list[str]:
+    """By whole words of the names, passing over columns that are mostly out of range."""
+    if source.lat_lon and among is None:
+        return source.lat_lon
+    named = {
+        angle: [name for name in among or source.table.column_names if angle_named(name) == angle]
+        for angle in DEGREES
+    }
+    lats, lons = (
+        [name for name in named[angle] if _mostly_within(_sizes(source, name, decimal), limit)]
+        for angle, limit in DEGREES.items()
+    )
+    pairs = [[lat, lon] for lat in lats for lon in lons]
+    if len(pairs) > 1:
+        ours = _WORDS[LATITUDE] | _WORDS[LONGITUDE]
+        pairs = [
+            pair for pair in pairs if set(_words(pair[0])) - ours == set(_words(pair[1])) - ours
+        ] or pairs
+    if len(pairs) == 1:
+        return [find_column(source, name) for name in pairs[0]]
+    if pairs:
+        choices = " or ".join(f"--lat {lat!r} --lon {lon!r}" for lat, lon in pairs[:4])
+        raise ValueError(f"{source.name} has several pairs of coordinates. Give {choices}.")
+    if named[LATITUDE] and named[LONGITUDE]:
+        lat, lon = named[LATITUDE][0], named[LONGITUDE][0]
+        check_not_swapped(source, lat, lon, decimal)
+        if not all(_mostly_within(_sizes(source, name, decimal), np.inf) for name in (lat, lon)):
+            return [lat, lon]  # Reading them will name the first cell at fault.
+        raise ValueError(
+            f"{source.name}: {lat!r} and {lon!r} are not degrees. If they are projected "
+            f"coordinates, name them with --columns and {_OWN_UNITS}."
+        )
+    raise ValueError(
+        f"--eps has a unit, which needs latitude and longitude, but {source.name} has no columns of "
+        f"those names{' among --columns' if among else ''}. If they are degrees, give --lat and "
+        f"--lon. If they are projected, {_OWN_UNITS}. It has {source.listing()}."
+    )
+
+
+def default_features(source: Source) -> list[str]:
+    """Only what the format or the names mark as coordinates: never an id or a label."""
+    if source.default_columns:
+        return source.default_columns
+    axes = [name for axis in "xyz" for name in source.table.column_names if _folded(name) == axis]
+    if list(map(_folded, axes[:2])) == ["x", "y"]:
+        return [find_column(source, name) for name in axes]
+    on_earth = source.lat_lon or any(map(angle_named, source.table.column_names))
+    hint = (
+        "Give --eps a unit, such as 500m, to use latitude and longitude, or name"
+        if on_earth
+        else "Name"
+    )
+    raise ValueError(f"{hint} the columns with --columns. {source.name} has {source.listing()}.")

@@ -1,56 +1,115 @@
-"""Reads a file into an Arrow table. Text files keep every cell as the text that it is."""
+"""Opens a file by its name's ending."""
 
-from dataclasses import dataclass
+import datetime
+import gzip
+import io
+import sys
+import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import csv, parquet
 
-from densescan.runtime.arrays import Array
+from densescan.tables.delimited import read_delimited
+from densescan.tables.grid import find_header, is_blank, table_of
+from densescan.tables.json_files import read_json, read_json_lines
+from densescan.tables.source import Reading, Source
+from densescan.tables.text import as_text, check_line_lengths
 
-
-@dataclass(frozen=True)
-class Source:
-    path: Path
-    table: pa.Table
-    matrix: Array | None = None  # A .npy file's own array, which needs no reassembling.
-
-
-def _read_csv(path: Path) -> Source:
-    parsing = csv.ParseOptions(newlines_in_values=True)
-    names = csv.open_csv(path, parse_options=parsing).schema.names
-    as_text = csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
-    return Source(path, csv.read_csv(path, parse_options=parsing, convert_options=as_text))
+STANDARD_STREAM = "-"
+_DELIMITED = (".csv", ".tsv", ".txt", ".tab")
+_JSON_LINES = (".jsonl", ".ndjson")
+_JSON = (".geojson", ".json")
+_ENDINGS = (*_DELIMITED, *_JSON_LINES, *_JSON, ".parquet", ".xlsx", ".npy", ".las", ".laz")
 
 
-def _read_npy(path: Path) -> Source:
-    matrix: Array = np.lib.format.open_memmap(path, mode="r")
-    if matrix.ndim not in (1, 2) or matrix.dtype.kind not in "biuf":
-        raise ValueError(
-            f"it holds {matrix.dtype} of shape {matrix.shape}, not a matrix of numbers"
-        )
-    matrix = matrix.astype(matrix.dtype.newbyteorder("="), copy=False)
-    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-    return Source(path, pa.table({str(i): column for i, column in enumerate(matrix.T)}), matrix)
+def _read_npy(name: str, path: Path) -> Source:
+    array: Any = np.lib.format.open_memmap(path, mode="r")
+    array = np.asarray(array).astype(array.dtype.newbyteorder("="), copy=False)
+    if array.dtype.names and array.ndim == 1:
+        return Source(name, pa.table({field: array[field] for field in array.dtype.names}))
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biuf":
+        raise ValueError(f"it holds {array.dtype} of shape {array.shape}, not a matrix of numbers")
+    matrix = array[:, None] if array.ndim == 1 else array
+    table = pa.table({str(at): column for at, column in enumerate(np.asfortranarray(matrix).T)})
+    return Source(name, table, default_columns=table.column_names, matrix=matrix)
 
 
-_READERS = {
-    ".csv": _read_csv,
-    ".parquet": lambda path: Source(path, parquet.ParquetFile(path).read()),
-    ".npy": _read_npy,
-}
+def _sheet_cell(cell: Any) -> Any:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return int(cell)
+    if type(cell) is datetime.date:
+        return datetime.datetime.combine(cell, datetime.time())
+    return None if cell == "" else cell
 
 
-def read_table(path: Path) -> Source:
-    if not path.is_file():
-        raise ValueError(f"There is no file {path}.")
-    if path.suffix.lower() not in _READERS:
-        raise ValueError(f"Cannot read {path}: its name must end in {', '.join(_READERS)}.")
+def _read_workbook(name: str, data: bytes, wanted: str | None) -> Source:
+    from python_calamine import CalamineError, CalamineWorkbook
+
     try:
-        source = _READERS[path.suffix.lower()](path)
-    except (ValueError, pa.ArrowException) as error:
-        raise ValueError(f"Cannot read {path}: {error}") from None
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        if wanted not in (None, *book.sheet_names):
+            raise ValueError(f"it has no sheet {wanted!r}, only {', '.join(book.sheet_names)}")
+        sheets = map(book.get_sheet_by_name, [wanted] if wanted else book.sheet_names)
+        sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
+        grid = [list(map(_sheet_cell, row)) for row in sheet.to_python()]
+    except CalamineError as error:
+        raise ValueError(f"it is damaged, or not a workbook ({error})") from None
+    names, start = find_header(grid)
+    kept = [at for at in range(start, len(grid)) if not all(map(is_blank, grid[at]))]
+    several = wanted is None and len(book.sheet_names) > 1
+    notes = [f"Read the largest sheet, {sheet.name!r}; --sheet picks another."] if several else []
+    table, top = table_of(names, [grid[at] for at in kept], None), (sheet.start or (0, 0))[0]
+    return Source(name, table, lambda row: f"row {top + kept[row] + 1}", notes)
+
+
+def _read_bytes(name: str, data: bytes, ending: str, reading: Reading) -> Source:
+    if data.startswith(b"\x1f\x8b"):
+        data = gzip.decompress(data)
+    if not data or data.isspace():
+        raise ValueError("it is empty")
+    if ending == ".xlsx":
+        return _read_workbook(name, data, reading.sheet)
+    if ending in (".las", ".laz"):
+        from densescan.tables.lidar import read_cloud
+
+        return read_cloud(name, data)
+    if ending in _JSON:
+        return read_json(as_text(name, data, reading.encoding))
+    check_line_lengths(data)
+    text = as_text(name, data, reading.encoding)
+    if ending == "" and next(text.lines()).lstrip().startswith("{"):
+        return (
+            read_json_lines(text) if b'"FeatureCollection"' not in data[:999] else read_json(text)
+        )
+    return read_json_lines(text) if ending in _JSON_LINES else read_delimited(text)
+
+
+def _read(name: str, path: Path, reading: Reading) -> Source:
+    if str(path) == STANDARD_STREAM:
+        return _read_bytes(name, sys.stdin.buffer.read(), "", reading)
+    ending = Path(path.name.lower().removesuffix(".gz")).suffix
+    if not path.exists() or path.is_dir():
+        raise ValueError("it is a folder" if path.is_dir() else "there is no such file")
+    if ending not in ("", *_ENDINGS):
+        raise ValueError(f"its name must end in one of {', '.join(_ENDINGS)}")
+    if ending == ".parquet":
+        from pyarrow import parquet
+
+        with path.open("rb") as file:
+            return Source(name, parquet.ParquetFile(file).read())
+    if ending == ".npy":
+        return _read_npy(name, path)
+    return _read_bytes(name, path.read_bytes(), ending, reading)
+
+
+def read_table(path: Path, reading: Reading) -> Source:
+    name = "standard input" if str(path) == STANDARD_STREAM else str(path)
+    try:
+        source = _read(name, path, reading)
+    except (ValueError, OSError, EOFError, RecursionError, zlib.error, pa.ArrowException) as error:
+        raise ValueError(f"Cannot read {name}: {str(error).rstrip('.')}.") from None
     if source.table.num_rows == 0:
-        raise ValueError(f"{path} has no rows.")
+        raise ValueError(f"{name} has no rows of data.")
     return source

@@ -1,0 +1,130 @@
+"""The options that commands share, and what they say about a file."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from densescan.tables.extract import Extract
+    from densescan.tables.source import Reading, Source
+
+Options = argparse.Namespace
+
+
+def number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def tell(*lines: str) -> None:
+    """Remarks go to standard error, which leaves standard output to the results."""
+    for line in lines:
+        print(line, file=sys.stderr)
+
+
+def add_file_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help="CSV, TSV (also .gz), xlsx, Parquet, JSON Lines, GeoJSON, .npy, LAS or LAZ; - for standard input",
+    )
+    add = parser.add_argument_group("reading the file").add_argument
+    add("--where", metavar="CONDITION", help="use only these rows, as in 'z > 435'")
+    add("--skip-invalid", action="store_true", help="skip rows with a bad cell, and do not stop")
+    add(
+        "--decimal",
+        choices=["point", "comma"],
+        help="the decimal mark, where 1,234 could be either",
+    )
+    add("--date-order", choices=["dmy", "mdy"], help="where 03/04/2025 could be either")
+    add("--encoding", metavar="NAME", help="of a text file, such as cp1250 or shift_jis")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the largest)")
+
+
+def add_column_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("columns").add_argument
+    add("--columns", metavar="A,B,...", help="the features; * stands for any text")
+    add("--lat", metavar="COLUMN", help="latitude in degrees")
+    add("--lon", metavar="COLUMN", help="longitude in degrees")
+    add("--time", metavar="COLUMN", help="dates and times, or numbers")
+    add("--by", metavar="A,B,...", help="cluster each group of rows apart")
+
+
+def add_output_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("output")
+    group.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        metavar="OUT",
+        help="the input plus cluster and role, as .csv, .tsv, .parquet, .jsonl, .geojson, .las, .laz or .npy; - for standard output",
+    )
+    group.add_argument("--json", action="store_true", help="print the summary as JSON")
+    return group
+
+
+def reading_of(options: Options) -> "Reading":
+    from densescan.tables.source import Reading
+
+    decimal = {"point": ".", "comma": ","}.get(options.decimal)
+    return Reading(options.encoding, options.sheet, decimal, options.date_order)
+
+
+def open_source(options: Options) -> "Source":
+    from densescan.tables.read import read_table
+
+    source = read_table(options.file, reading_of(options))
+    tell(*source.notes)
+    return source
+
+
+def check_column_options(options: Options) -> None:
+    if (options.lat is None) != (options.lon is None) or (options.lat and options.columns):
+        raise ValueError("Give both --lat and --lon, or --columns, but not a mixture.")
+    if options.lat is not None and options.lat == options.lon:
+        raise ValueError("--lat and --lon name the same column.")
+
+
+def choose_features(source: "Source", options: Options, metric: str) -> list[str]:
+    from densescan.tables import columns
+
+    decimal = reading_of(options).decimal
+    listed = None if options.columns is None else columns.find_columns(source, options.columns)
+    if options.lat is not None:
+        names = [columns.find_column(source, name) for name in (options.lat, options.lon)]
+    elif metric not in ("geo", "haversine"):
+        names = listed or columns.default_features(source)
+    elif getattr(options, "metric", metric) and not any(
+        map(columns.angle_named, listed or source.table.column_names)
+    ):
+        names = listed or source.default_columns or columns.find_lat_lon(source, decimal)
+    else:
+        names = columns.find_lat_lon(source, decimal, listed)
+    if metric in ("geo", "haversine") and len(names) != 2:
+        raise ValueError(
+            f"Metric {metric} takes 2 columns, latitude then longitude, not {len(names)}."
+        )
+    if metric == "geo":
+        columns.check_not_swapped(source, names[0], names[1], decimal)
+    return names
+
+
+def extract_rows(source: "Source", options: Options, features: list[str], metric: str) -> "Extract":
+    from densescan.tables.columns import find_column, find_columns
+    from densescan.tables.extract import Choice, extract
+
+    weight = getattr(options, "weight", None)
+    choice = Choice(
+        features,
+        metric == "geo",
+        weight and find_column(source, weight),
+        options.time and find_column(source, options.time),
+        options.by and find_columns(source, options.by),
+        options.where,
+        options.skip_invalid,
+    )
+    return extract(source, choice, reading_of(options))

@@ -1,0 +1,69 @@
+"""`--plot` and `--report`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from densescan.plot.canvas import offscreen_figure, save_figure
+from densescan.plot.scatter import clusters
+from densescan.plot.view import view_of
+from densescan.report.page import MOST_POINTS, write_report
+from densescan.runtime.arrays import Array, Int64s
+from densescan.tables.cells import parse_numbers, plain
+from densescan.tables.extract import Extract
+from densescan.tables.json_files import records_of, to_json
+from densescan.tables.source import Source, is_text
+
+_MOST_CLUSTER_COLUMNS = 20
+
+
+def write_plot(path: Path, data: Extract, X: Array, labels: Int64s, metric: str) -> None:
+    figure = offscreen_figure()
+    clusters(
+        X,
+        labels,
+        metric=metric,
+        names=data.choice.features if X is data.X else None,
+        ax=figure.subplots(),
+    )
+    save_figure(figure, path)
+
+
+def _naming_column(data: Extract) -> int | None:
+    """The first column of words, which most likely says what a row is."""
+    for at, cells in enumerate(data.source.table[:200].columns[:30]):
+        sample = Source("", pa.table({"": cells}))
+        spare = data.source.table.column_names[at] not in (*data.choice.features, data.choice.time)
+        if spare and is_text(plain(cells)) and parse_numbers(sample, "", ".").bad.mean() > 0.5:
+            return at
+    return None
+
+
+def write_page(
+    path: Path, data: Extract, X: Array, labels: Int64s, table: pa.Table, content: dict[str, Any]
+) -> None:
+    view = view_of(
+        X, labels, content["settings"]["metric"], data.choice.features if X is data.X else None
+    )
+    rows, source = view.sample(MOST_POINTS), data.source.table
+    details: dict[str, Any] = {"row": data.rows[rows] + 1}
+    representatives = next(
+        table[name] for name in table.column_names[::-1] if name.startswith("representative_row")
+    )
+    if table.num_columns > _MOST_CLUSTER_COLUMNS:
+        table = table.drop_columns(data.choice.features)
+    if (at := _naming_column(data)) is not None:
+        cells, name = plain(source[at]).fill_null(""), source.column_names[at]
+        details[f"{name} "] = [text[:80] for text in cells.take(data.rows[rows]).to_pylist()]
+        table = table.add_column(2, f"typical {name}", cells.take(representatives.to_numpy() - 1))
+    listed = [list(record.values()) for record in records_of(table)]
+    listing = {"columns": table.column_names, "rows": json.loads(to_json(listed))}
+    write_report(
+        path,
+        view,
+        rows,
+        details,
+        content | {"title": Path(data.source.name).name, "clusters": listing},
+    )

@@ -1,0 +1,114 @@
+"""`--where`: comparisons of columns with values, joined by and, or and not. Nothing is executed."""
+
+import ast
+import functools
+import operator
+import re
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from densescan.runtime.arrays import Array
+from densescan.tables.cells import parse_numbers, plain, tidy_text
+from densescan.tables.columns import find_column
+from densescan.tables.dates import parse_times
+from densescan.tables.source import Reading, Source
+
+_COMPARISONS = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|[<>!=]=|<>|=|\b[^\W\d]\w*""")
+_HELP = "Write a condition such as \"z > 435 and `Stop type` in ('bus', 'tram')\"."
+
+
+class _Condition:
+    def __init__(self, source: Source, reading: Reading) -> None:
+        self._source, self._reading = source, reading
+        self._names: list[str] = []
+        self.bad: dict[str, Array] = {}
+
+    def as_python(self, match: re.Match[str]) -> str:
+        token = match[0]
+        if token.lower() in ("and", "or", "not", "in"):
+            return token.lower()
+        if token.lower() in ("true", "false"):
+            return token.title()
+        if token[0] in "<>!=":
+            return {"=": "==", "<>": "!="}.get(token, token)
+        if token[0] == "'" or (
+            token[0] == '"' and token[1:-1] not in self._source.table.column_names
+        ):
+            return repr(token[1:-1])
+        self._names.append(find_column(self._source, token.strip('`"')))
+        return f"_{len(self._names) - 1}"
+
+    def _operand(self, node: ast.expr, kind: str) -> tuple[Any, Any]:
+        """Its values, and where it has one."""
+        if not isinstance(node, ast.Name):
+            value = ast.literal_eval(node)
+            if kind == "text":
+                value = tidy_text(
+                    pa.array([str(value).lower() if isinstance(value, bool) else value])
+                )[0].as_py()
+            return np.datetime64(value) if kind == "time" else value or (
+                "" if kind == "text" else 0
+            ), True
+        name = self._names[int(node.id[1:])]
+        if kind == "text":
+            cells = tidy_text(plain(self._source.table[name]))
+            return np.asarray(cells.fill_null("")), True
+        if kind == "time":
+            parsed = parse_times(self._source, name, self._reading)[0]
+        else:
+            parsed = parse_numbers(self._source, name, self._reading.decimal)
+        self.bad[name] = parsed.bad
+        return parsed.values, ~(parsed.blank | parsed.bad)
+
+    def _compare(self, left: ast.expr, how: ast.cmpop, right: ast.expr) -> Array:
+        if isinstance(how, ast.In | ast.NotIn):
+            inside, options = isinstance(how, ast.In), getattr(right, "elts", [right])
+            each = [
+                self._compare(left, ast.Eq() if inside else ast.NotEq(), option)
+                for option in options
+            ]
+            return functools.reduce(operator.or_ if inside else operator.and_, each)
+        values = [side.value for side in (left, right) if isinstance(side, ast.Constant)]
+        kind = "text" if any(isinstance(value, str | bool) for value in values) else "number"
+        if kind == "text" and re.match(r"\d{4}-\d\d-\d\d", str(values[0])):
+            kind = "time"
+        (a, has_a), (b, has_b) = self._operand(left, kind), self._operand(right, kind)
+        return _COMPARISONS[type(how)](a, b) & has_a & has_b
+
+    def holds(self, node: ast.expr) -> Array:
+        if isinstance(node, ast.BoolOp):
+            join = operator.and_ if isinstance(node.op, ast.And) else operator.or_
+            return functools.reduce(join, map(self.holds, node.values))
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return np.logical_not(self.holds(node.operand))
+        if not isinstance(node, ast.Compare):
+            raise SyntaxError
+        lefts = [node.left, *node.comparators]
+        return functools.reduce(
+            operator.and_, map(self._compare, lefts, node.ops, node.comparators)
+        )
+
+
+def rows_where(source: Source, text: str, reading: Reading) -> tuple[Array, dict[str, Array]]:
+    """Which rows meet the condition, and by column the cells that could not be read."""
+    condition = _Condition(source, reading)
+    try:
+        tree = ast.parse(_TOKEN.sub(condition.as_python, text).strip(), mode="eval")
+        if any(
+            isinstance(node, ast.BinOp | ast.Call | ast.Attribute | ast.Subscript)
+            for node in ast.walk(tree)
+        ):
+            raise SyntaxError
+        return np.broadcast_to(condition.holds(tree.body), len(source.table)), condition.bad
+    except (SyntaxError, TypeError, KeyError):
+        raise ValueError(f"--where {text!r} is not understood. {_HELP}") from None

@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench
 
 demo: .venv/core
-	$(BIN)/densescan cluster examples/towns.csv --lat lat --lon lon --eps 10km --min-samples 10
+	$(BIN)/densescan cluster examples/towns.csv --eps 10km --min-samples 10
 
 test: .venv/dev
 	$(BIN)/pytest -q --numprocesses=auto --maxprocesses=4

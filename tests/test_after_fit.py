@@ -71,6 +71,27 @@ def test_bad_sides(time_eps, sides, message):
         DBSCAN(time_eps=time_eps).fit(HERE, **sides)
 
 
+@pytest.mark.parametrize(
+    "groups",
+    [
+        TIMES.to_period("h"),
+        TIMES.floor("h").tz_localize("UTC"),
+        pd.cut([1, 1, 5, 5, 5], 2),
+        [(1, "a")] * 2 + [(1, "b")] * 3,
+    ],
+)
+def test_other_keys_of_groups(groups):
+    model = DBSCAN(min_samples=2).fit(HERE, groups=groups)
+    assert_array_equal(model.predict(HERE, groups=groups), [0, 0, 1, 1, 1])
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize("column", [list(TIMES.to_pydatetime()), list("12345")])
+def test_dates_and_text_are_not_coordinates(form, column):
+    with pytest.raises(ValueError, match="Column 't' of X holds"):
+        DBSCAN().fit(form({"x": [0.0] * 5, "t": column}))
+
+
 def test_predict_refusals():
     with pytest.raises(NotFittedError):
         DBSCAN().predict(LINE)
@@ -93,8 +114,8 @@ def test_predict_refusals():
 def test_the_index_is_built_once_and_the_data_is_copied(monkeypatch):
     X = LINE.copy()
     model = DBSCAN(1, min_samples=2).fit(X)
-    X[:] = 99
-    assert_array_equal(model.predict(LINE), model.labels_)
+    X[:] = model.labels_[:] = 99
+    assert_array_equal(model.predict(LINE), [0, 0, 0, 1, 1, -1])
     monkeypatch.setattr(nearest.NearestIndex, "__init__", None)
     assert_array_equal(model.assign_noise(), [0, 0, 0, 1, 1, 1])
     assert_array_equal(model.assign_noise(18.9), [0, 0, 0, 1, 1, -1])

@@ -125,6 +125,18 @@ def test_hnsw_keeps_a_cluster_of_tight_clumps_whole(jitter):
     assert not DBSCAN(1.5, algorithm="hnsw").fit_predict(rng.permutation(X)).any()
 
 
+def test_hnsw_joins_two_modes_that_touch():
+    X = np.random.default_rng(0).normal(0, 0.02, (2000, 64))
+    X[1000:, 0] += 1
+    assert not DBSCAN(1, algorithm="hnsw").fit_predict(X).any()
+
+
+def test_undefined_distances():
+    assert not DBSCAN(metric="braycurtis").fit_predict(np.zeros((9, 3))).any()
+    with pytest.raises(ValueError, match="NaN or None"):
+        DBSCAN(metric=lambda a, b: None).fit(np.eye(3))
+
+
 @pytest.mark.parametrize("n", [1, 2, 17])
 def test_hnsw_on_few_rows(n):
     assert not DBSCAN(min_samples=1, algorithm="hnsw").fit_predict(np.full((n, 2), 1.0)).any()

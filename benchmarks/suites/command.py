@@ -16,8 +16,9 @@ atexit.register(lambda: peak.write_text(status.read_text().split("VmHWM:")[1].sp
 source, target, eps = sys.argv[1:]
 """
 COMMAND = """
-from densescan.cli.main import main
-sys.exit(main(["cluster", source, "--eps", eps, "-o", target]))
+from densescan.cli.main import console
+sys.argv[1:] = "cluster", source, "--eps", eps, "-o", target
+sys.exit(console())
 """
 SCRIPT = """
 import pandas as pd

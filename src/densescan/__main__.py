@@ -1,3 +1,3 @@
-from densescan.cli.main import main
+from densescan.cli.main import console
 
-raise SystemExit(main())
+raise SystemExit(console())

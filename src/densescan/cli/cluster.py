@@ -29,7 +29,8 @@ def add_to(commands: Any) -> None:
         "--eps",
         type=number_or_text,
         required=True,
-        help="how close neighbours are: a length such as 500m, 2km or 1mi for latitude and longitude, or a number in the columns' units",
+        help="how close neighbours are: a length such as 500m, 2km or 1mi for latitude and "
+        "longitude, or a number in the columns' units",
     )
     add(
         "--min-samples",

@@ -1,6 +1,7 @@
 """The `densescan` command."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,12 @@ from densescan.cli import cluster, predict
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"densescan: error: {message}. See `{self.prog} --help`.\n")
+
+
+def console() -> int:
+    status = main()
+    gc.freeze()  # Collecting the libraries' objects at exit would take a fifth of a small job.
+    return status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -30,7 +30,8 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         "file",
         type=Path,
         metavar="FILE",
-        help="CSV, TSV (also .gz), xlsx, Parquet, JSON Lines, GeoJSON, .npy, LAS or LAZ; - for standard input",
+        help="CSV, TSV (also .gz), xlsx, Parquet, JSON Lines, GeoJSON, .npy, LAS or LAZ; - for "
+        "standard input",
     )
     add = parser.add_argument_group("reading the file").add_argument
     add("--where", metavar="CONDITION", help="use only these rows, as in 'z > 435'")
@@ -61,7 +62,8 @@ def add_output_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
         "--output",
         type=Path,
         metavar="OUT",
-        help="the input plus cluster and role, as .csv, .tsv, .parquet, .jsonl, .geojson, .las, .laz or .npy; - for standard output",
+        help="the input plus cluster and role, as .csv, .tsv, .parquet, .jsonl, .geojson, .las, "
+        ".laz or .npy; - for standard output",
     )
     group.add_argument("--json", action="store_true", help="print the summary as JSON")
     return group

@@ -13,7 +13,8 @@ def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "predict",
         help="label a file's rows by a saved model",
-        description="Give each row the cluster of the model's nearest core point, if that is within "
+        description="Give each row the cluster of the model's nearest core point, if that is "
+        "within "
         "eps. The columns, scaling and PCA are the model's, unless other columns are named.",
         usage="densescan predict MODEL FILE [options]",
     )

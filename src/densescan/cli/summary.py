@@ -39,7 +39,8 @@ def headlines(data: Extract, counts: dict[str, Any]) -> list[str]:
         if data.choice.in_degrees
         else f"Columns: {listed}",
         f"{counts['clusters']:,} cluster{'' if counts['clusters'] == 1 else 's'} in {used:,} rows",
-        f"{counts['core']:,} core, {counts['border']:,} border, {counts['noise']:,} noise ({counts['noise'] / used:.1%})",
+        f"{counts['core']:,} core, {counts['border']:,} border, {counts['noise']:,} noise "
+        f"({counts['noise'] / used:.1%})",
     ]
     if data.skipped:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in data.skipped.items())

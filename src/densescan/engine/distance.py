@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from densescan.engine.fit import check_values
 from densescan.engine.settings import check_settings
-from densescan.inputs.points import as_floats, as_matrix
+from densescan.inputs.points import as_floats, as_matrix, is_sparse
 from densescan.metrics.base import CompiledMetric
 from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Doubles
@@ -18,8 +17,8 @@ _FROM_DATA = ("seuclidean", "mahalanobis")
 
 
 def distance(
-    a: ArrayLike,
-    b: ArrayLike,
+    a: Any,
+    b: Any,
     metric: str | Callable[..., float] = "euclidean",
     *,
     p: float | None = None,
@@ -45,7 +44,10 @@ def distance(
     ).metric
     if isinstance(found, Precomputed) or (found.name in _FROM_DATA and not found.params):
         raise ValueError(f"Metric {metric!r} takes its distances or metric_params from a data set.")
-    sides = {"a": as_floats("a", a), "b": as_floats("b", b)}
+    sides = {
+        name: as_floats(name, v.toarray() if is_sparse(v) else v)
+        for name, v in zip("ab", (a, b), strict=True)
+    }
     shapes = [side.shape for side in sides.values()]
     if not all(shapes) or not 0 < shapes[0][-1] == shapes[1][-1]:
         raise ValueError(

@@ -1,7 +1,5 @@
 """Runs DBSCAN on whichever search the input calls for."""
 
-import math
-
 import numpy as np
 
 from densescan.algorithms.dbscan import name_points
@@ -20,7 +18,6 @@ from densescan.runtime.threads import Team
 from densescan.search.graphs import DenseGraph, Graph, PairwiseGraph, StoredGraph
 from densescan.search.plan import plan_search
 
-_LARGEST_HNSW_QUERY = 2048
 _WIDE = 128
 
 
@@ -71,17 +68,9 @@ def _search(
 ) -> tuple[Int32s, str]:
     eps, min_samples = settings.eps, float(settings.min_samples)
     if settings.algorithm == "hnsw":
-        from densescan.search.hnsw import approximate_graph
+        from densescan.engine.approximate import name_approximately
 
-        weights = np.sum(parts, axis=0) if parts else np.ones(1)
-        light = (
-            min(float(np.quantile(weights[weights > 0], 0.1)), float(weights.mean()))
-            if weights.any()
-            else 1
-        )
-        enough = math.ceil(min(min_samples / light, max(_LARGEST_HNSW_QUERY, min_samples), len(X)))
-        graph = approximate_graph(X, metric, eps, enough, team)
-        return name_graph(graph, len(X), eps, sides, parts, min_samples, team), "hnsw"
+        return name_approximately(X, parts, metric, settings, team), "hnsw"
     if settings.algorithm == "auto" and metric.takes_sparse and _is_mostly_zero(X):
         from scipy.sparse import csr_array
 

@@ -1,7 +1,6 @@
 """One row of facts for each cluster."""
 
 import numpy as np
-from scipy import sparse
 
 from densescan.engine.clustering import Clustering
 from densescan.inputs.points import as_matrix, is_sparse
@@ -12,7 +11,8 @@ from densescan.metrics.formulas import EARTH_RADIUS_M
 from densescan.metrics.sparse_rows import as_sparse_rows
 from densescan.metrics.sphere import Haversine
 from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix
-from densescan.search.inverted import unit_values
+
+_NARROW = 8
 
 
 class _Members:
@@ -22,19 +22,23 @@ class _Members:
         self.rows = np.flatnonzero(labels >= 0)
         self.labels = labels[self.rows]
         self.sizes = np.bincount(self.labels)
-        self.places = np.arange(len(self.rows))
-        pull = np.ones(len(self.rows)) if weights is None else weights[self.rows].clip(0)
-        pull[(self.total(pull) == 0)[self.labels]] = 1
-        self._means = sparse.csc_array(
-            (pull / self.total(pull)[self.labels], self.labels, np.arange(len(pull) + 1)),
-            (len(self.sizes), len(pull)),
-        )
+        self._pull = None if weights is None else weights[self.rows].clip(0)
+        if self._pull is not None:
+            self._pull[(self.total(self._pull) == 0)[self.labels]] = 1
 
-    def total(self, values: Array) -> Array:
+    def total(self, values: Array | None) -> Array:
         return np.bincount(self.labels, values, len(self.sizes))
 
     def average(self, values: Matrix) -> Matrix:
-        return self._means @ values
+        pull, totals = self._pull, self.total(self._pull)
+        if not is_sparse(values) and values.shape[1] <= _NARROW:
+            sums = [self.total(column if pull is None else column * pull) for column in values.T]
+            return np.column_stack(sums) / totals[:, None]
+        from scipy.sparse import csc_array
+
+        shares = (1 if pull is None else pull) / totals[self.labels]
+        starts = np.arange(len(shares) + 1)
+        return csc_array((shares, self.labels, starts), (len(totals), len(shares))) @ values
 
     def extreme(self, pick: np.ufunc, values: Array) -> Array:
         result = np.empty(len(self.sizes), values.dtype)
@@ -43,8 +47,8 @@ class _Members:
         return result
 
     def first_lowest(self, scores: Array) -> Int64s:
-        beaten = scores > self.extreme(np.fmin, scores)[self.labels]
-        return self.extreme(np.minimum, np.where(beaten, len(scores), self.places))
+        best = np.flatnonzero(~(scores > self.extreme(np.fmin, scores)[self.labels]))
+        return best[np.unique(self.labels[best], return_index=True)[1]]
 
 
 def _from_matrix(D: Matrix, members: _Members) -> tuple[None, Int64s, Doubles]:
@@ -64,11 +68,15 @@ def _from_matrix(D: Matrix, members: _Members) -> tuple[None, Int64s, Doubles]:
 
 
 def _from_points(X: Matrix, members: _Members, metric: Metric) -> tuple[Matrix, Int64s, Doubles]:
-    labels, places = members.labels, members.places
+    labels, places = members.labels, np.arange(len(members.rows))
     if isinstance(metric, CompiledMetric) and not is_sparse(X):
         centres = np.ascontiguousarray(metric.centres(X, labels, members.average))
         distances = metric.paired(centres, labels, X, places)
         return centres, members.first_lowest(distances), members.extreme(np.maximum, distances)
+
+    from scipy import sparse
+
+    from densescan.search.inverted import unit_values
 
     # Here the mean need be no point that the metric can measure from, so the row nearest it serves.
     rows = sparse.csr_array(X if is_sparse(X) else np.nan_to_num(X), dtype=np.float64, copy=True)

@@ -112,7 +112,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
 
     def _adopt(self, model: Clustering) -> Self:
         self._model = model
-        self.labels_ = model.labels
+        self.labels_ = model.labels.copy()  # Users do edit it.
         self.core_sample_indices_ = model.core_rows
         self.components_ = model.core_points
         self.algorithm_ = model.algorithm

@@ -14,6 +14,7 @@ from densescan.runtime.threads import Team
 MAX_ROWS = 2_000_000_000
 # The float32 filters' error bounds need columns times roundoff to stay well below 1.
 MAX_COLUMNS = 1_000_000
+_NOT_NUMBERS = ("date", "time", "duration", "period", "str", "large_str")
 
 
 class CellError(ValueError):
@@ -28,16 +29,37 @@ class CellError(ValueError):
         return f"Row {self.row}, column {self.column} of {self.name} {self.explanation}"
 
 
+def _check_column_types(name: str, table: Any) -> None:
+    """Some tables would turn dates into numbers without a word."""
+    if hasattr(table, "column_names"):
+        columns = zip(table.column_names, table.schema.types, strict=True)
+    elif hasattr(table, "columns") and hasattr(table, "dtypes"):
+        columns = zip(table.columns, table.dtypes, strict=True)
+    else:
+        return
+    for column, kind in columns:
+        if str(kind).lower().startswith(_NOT_NUMBERS):
+            raise ValueError(
+                f"Column {column!r} of {name} holds {kind}, not numbers. Drop it, or pass it to "
+                "fit as times or groups."
+            )
+
+
 def as_floats(name: str, values: Any) -> Array:
     """float32 stays as it is; any other numbers become float64."""
     if hasattr(values, "_mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop or fill them first.")
+    _check_column_types(name, values)
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must have rows of equal length: {error}") from None
     if array.dtype == object and hasattr(values, "isna"):  # pandas' NA is no float.
         array = np.where(values.isna(), np.nan, array)
+    if array.dtype == object and (
+        text := next((v for v in array.flat if isinstance(v, str)), None)
+    ):
+        raise ValueError(f"{name} must hold only numbers, but has the text {text!r}.")
     if array.dtype.kind not in "biufO":
         hint = "Complex data not supported. " if array.dtype.kind == "c" else ""
         raise ValueError(

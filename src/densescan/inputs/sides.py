@@ -4,6 +4,7 @@ Both become one thing, a number per row that neighbours may differ in by at most
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -52,7 +53,11 @@ def _as_arrow(name: str, values: Any, n_rows: int) -> Any:
     except (pa.ArrowException, OverflowError) as error:
         raise TypeError(f"{name} must hold values of one plain type: {error}") from None
     if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
+        values = (
+            values.dictionary_decode()
+            if isinstance(values, pa.Array)
+            else values.cast(values.type.value_type)
+        )
     if pa.types.is_string_view(values.type) or pa.types.is_string(values.type):
         values = values.cast(pa.large_string())
     missing = np.asarray(values.is_null(nan_is_null=True))
@@ -61,11 +66,27 @@ def _as_arrow(name: str, values: Any, n_rows: int) -> Any:
     return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
 
 
+def _as_groups(groups: Any, n_rows: int) -> Any:
+    """Keys that are not numbers, text or dates, such as tuples and periods, go by their text."""
+    import pyarrow as pa
+
+    first = next(iter(groups), None) if isinstance(groups, Iterable) else None
+    if isinstance(first, tuple) or type(first).__name__ in (
+        "Period",
+        "Interval",
+        "UUID",
+        "Decimal",
+    ):
+        groups = [str(key) if key == key and key is not None else None for key in groups]
+    keys = _as_arrow("groups", groups, n_rows)
+    return keys.cast(pa.timestamp(keys.type.unit)) if pa.types.is_timestamp(keys.type) else keys
+
+
 def _as_times(times: Any, n_rows: int) -> tuple[Array, str | None]:
     """Numbers, datetimes or timedeltas, and the datetimes' time zone."""
     column = _as_arrow("times", times, n_rows)
     values = column.to_numpy(zero_copy_only=False)
-    if values.dtype.kind not in "iufmM":
+    if values.dtype.kind not in "iufmM" or hasattr(column.type, "extension_name"):
         raise TypeError(f"times must be numbers or datetimes, not {column.type}. Parse them first.")
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise ValueError(f"times[{np.isfinite(values).argmin()}] is infinite.")
@@ -142,7 +163,7 @@ class SideScheme:
             return NO_SIDES
         return self._stack(
             None if times is None else self._time_numbers(*_as_times(times, n_rows)),
-            None if groups is None else self._group_numbers(_as_arrow("groups", groups, n_rows)),
+            None if groups is None else self._group_numbers(_as_groups(groups, n_rows)),
         )
 
     def decode_times(self, numbers: Array) -> Array:
@@ -166,7 +187,12 @@ def check_sides(
         raise ValueError("times and time_eps go together: give both, or neither.")
     keys = codes = None
     if groups is not None:
-        encoded = _as_arrow("groups", groups, n_rows).dictionary_encode()
+        import pyarrow as pa
+
+        try:
+            encoded = _as_groups(groups, n_rows).dictionary_encode()
+        except pa.ArrowNotImplementedError:
+            raise TypeError("groups must be numbers, text, dates or tuples of those.") from None
         keys, codes = encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
         if keys.dtype == object and not isinstance(keys[0], str):
             raise TypeError(

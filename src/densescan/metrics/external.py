@@ -60,6 +60,17 @@ class Pairwise(Metric):
             ) from None
 
     def matrix(self, A: Any, B: Any) -> Doubles:
+        distances = self._measure(A, B)
+        if not self.takes_nan and np.isnan(distances.min(initial=0)):
+            i, j = np.nonzero(np.isnan(distances))
+            if self.runs_python or (A[i] != B[j]).any():
+                raise ValueError(
+                    f"Metric {self.name!r} gave NaN or None, not a distance, for a pair."
+                )
+            distances[i, j] = 0  # Such as Bray-Curtis's 0 / 0 for two empty rows.
+        return distances
+
+    def _measure(self, A: Any, B: Any) -> Doubles:
         from sklearn.metrics import DistanceMetric, pairwise
         from sklearn.neighbors import VALID_METRICS
 

@@ -4,7 +4,6 @@ import functools
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from densescan.metrics.base import CompiledMetric, outer_radius
 from densescan.runtime.arrays import Array, Int64s, Singles, sample_rows
@@ -15,7 +14,6 @@ from densescan.search.projection import centre_rows
 
 _BLOCK_ROWS = 1024
 _LEAST_QUERY_SIZE = 16
-_THINNING = 4
 
 
 def _vectors(X: Array, metric: CompiledMetric, eps: float) -> Singles:
@@ -67,33 +65,17 @@ def _are_near(
 
 def approximate_graph(
     X: Array, metric: CompiledMetric, eps: float, enough: int, team: Team
-) -> StoredGraph:
-    """`enough` neighbours make a row core.
+) -> tuple[StoredGraph, Int64s]:
+    """The graph, and the crowded rows: those with more neighbours than a query returns.
 
-    A row whose results are all neighbours may have more, through which its cluster goes on. Such
-    rows are thinned out and searched again, until the results of each reach beyond eps.
+    `enough` neighbours make a row core.
     """
-    vectors, rows = _vectors(X, metric, eps), np.arange(len(X))
-    edges, count = (
-        sparse.csr_array((len(X), len(X)), dtype=bool),
-        max(enough + 1, _LEAST_QUERY_SIZE),
-    )
-    while len(rows) > 1:
-        nearest = _nearest(
-            vectors if len(rows) == len(X) else vectors[rows], min(count, len(rows)), team
-        )
-        places, ranks = np.nonzero(nearest >= 0)
-        i, j = rows[places], rows[nearest[places, ranks]]
-        near = _are_near(X, i, j, metric, eps, team)
-        found = sparse.csr_array((near[near], (i[near], j[near])), edges.shape)
-        edges = edges + found + found.T
-        rows = rows[np.bincount(places[near], minlength=len(rows)) == count]
-        components = connected_components(edges, directed=False)[1][rows]
-        firsts = np.unique(components, return_index=True)[1]
-        rows = rows[np.union1d(firsts, sample_rows(len(rows), len(rows) // _THINNING or 1))]
-        count = _LEAST_QUERY_SIZE
-    return StoredGraph(
-        sparse.csr_array(
-            (np.zeros(edges.nnz, np.float32), edges.indices, edges.indptr), edges.shape
-        )
-    )
+    count = max(enough + 1, _LEAST_QUERY_SIZE)
+    nearest = _nearest(_vectors(X, metric, eps), min(count, len(X)), team)
+    i, ranks = np.nonzero(nearest >= 0)
+    j = nearest[i, ranks]
+    near = _are_near(X, i, j, metric, eps, team)
+    edges = sparse.csr_array((near[near], (i[near], j[near])), (len(X), len(X)))
+    edges = (edges + edges.T).astype(np.float32)
+    edges.data[:] = 0
+    return StoredGraph(edges), np.flatnonzero(np.bincount(i[near]) == count)

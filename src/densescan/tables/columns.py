@@ -92,7 +92,8 @@ def check_not_swapped(source: Source, lat: str, lon: str, decimal: str | None) -
     beyond = np.count_nonzero((north > 90) & (north <= 360))
     if beyond > max(len(north) / 10, 1) and not (east > 90).any():
         raise ValueError(
-            f"{source.name}: latitude and longitude look swapped, since {lat!r} goes beyond ±90 and "
+            f"{source.name}: latitude and longitude look swapped, since {lat!r} goes beyond ±90 "
+            "and "
             f"{lon!r} does not. If so, give --lat {lon!r} --lon {lat!r}."
         )
 
@@ -130,7 +131,8 @@ def find_lat_lon(source: Source, decimal: str | None, among: list[str] | None = 
             f"coordinates, name them with --columns and {_OWN_UNITS}."
         )
     raise ValueError(
-        f"--eps has a unit, which needs latitude and longitude, but {source.name} has no columns of "
+        f"--eps has a unit, which needs latitude and longitude, but {source.name} has no columns "
+        "of "
         f"those names{' among --columns' if among else ''}. If they are degrees, give --lat and "
         f"--lon. If they are projected, {_OWN_UNITS}. It has {source.listing()}."
     )

@@ -56,7 +56,8 @@ def _day_first(source: Source, name: str, parts: _Parts, open_rows: Array) -> bo
         return True
     row = int(np.flatnonzero(open_rows)[(a != b).argmax()])
     raise ValueError(
-        f"{source.name}: {source.place(row)}, column {name!r} is {source.table[name][row].as_py()!r}, "
+        f"{source.name}: {source.place(row)}, column {name!r} is "
+        f"{source.table[name][row].as_py()!r}, "
         "which may have the day or the month first. Say which: --date-order dmy or mdy."
     )
 

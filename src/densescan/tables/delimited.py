@@ -3,7 +3,7 @@
 import csv
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -80,7 +80,7 @@ def _read_regular(text: Text, delimiter: str, names: list[str], first_line: int)
                 skip_rows=first_line - 1,
                 column_names=keys,
                 encoding=text.encoding,
-                block_size=2**24,
+                block_size=2**22,
             ),
             arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=quotes > 0),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
@@ -90,21 +90,21 @@ def _read_regular(text: Text, delimiter: str, names: list[str], first_line: int)
     return _without_blank_rows(table.rename_columns(names))
 
 
-def read_delimited(text: Text) -> Source:
+def read_delimited(text: Text, read_again: Callable[[], Text]) -> Source:
     csv.field_size_limit(MAX_LINE_BYTES)
     delimiter, spaced = _dialect(text)
     names, start = find_header(_sample(text, delimiter, spaced))
 
-    def body(strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    def body(text: Text, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         records = itertools.islice(_records(text, delimiter, spaced, strict), start, None)
         return ((line, row) for line, row in records if not all(map(is_blank, row)))
 
-    table, first = None, next(body(), None)
+    table, first = None, next(body(text), None)
     if first and not spaced:
         table = _read_regular(text, delimiter, names, first[0])
     if table is None:
         rows = []
-        for line, row in body(strict=text.data.count(b'"') % 2 == 1):
+        for line, row in body(text, strict=text.data.count(b'"') % 2 == 1):
             if not all(map(is_blank, row[len(names) :])):
                 raise ValueError(
                     f"line {line} has {len(row)} cells, but the header has {len(names)}. "
@@ -114,7 +114,7 @@ def read_delimited(text: Text) -> Source:
         table = table_of(names, rows, "")
 
     def place(row: int) -> str:
-        return f"line {next(itertools.islice(body(), row, None))[0]}"
+        return f"line {next(itertools.islice(body(read_again()), row, None))[0]}"
 
     return Source(text.name, table, place, text.notes, delimiter)
 

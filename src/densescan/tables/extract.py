@@ -92,6 +92,7 @@ def _is_totals_row(source: Source, X: Array) -> bool:
 def extract(source: Source, choice: Choice, reading: Reading) -> Extract:
     n_rows = len(source.table)
     X, features = _features(source, choice, reading)
+    pa.default_memory_pool().release_unused()
     blank, faults = np.zeros(n_rows, bool), []  # A fault is (rows, column or None, what is wrong).
     columns = [
         (name, parsed, "a number") for name, parsed in zip(choice.features, features, strict=False)

@@ -1,6 +1,8 @@
 """Opens a file by its name's ending."""
 
+import dataclasses
 import datetime
+import functools
 import gzip
 import io
 import sys
@@ -48,10 +50,11 @@ def _read_workbook(name: str, data: bytes, wanted: str | None) -> Source:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         if wanted not in (None, *book.sheet_names):
             raise ValueError(f"it has no sheet {wanted!r}, only {', '.join(book.sheet_names)}")
-        sheets = map(book.get_sheet_by_name, [wanted] if wanted else book.sheet_names)
+        titles = [wanted] if wanted else book.sheet_names
+        sheets = (book.get_sheet_by_name(title, load_merged_cells=False) for title in titles)
         sheet = max(sheets, key=lambda sheet: sheet.height * sheet.width)
         grid = [list(map(_sheet_cell, row)) for row in sheet.to_python()]
     except CalamineError as error:
@@ -64,9 +67,15 @@ def _read_workbook(name: str, data: bytes, wanted: str | None) -> Source:
     return Source(name, table, lambda row: f"row {top + kept[row] + 1}", notes)
 
 
-def _read_bytes(name: str, data: bytes, ending: str, reading: Reading) -> Source:
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.decompress(data)
+def _unzipped(data: bytes) -> bytes:
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+
+
+def _read_bytes(
+    name: str, data: bytes, ending: str, reading: Reading, path: Path | None = None
+) -> Source:
+    """With a `path` to read them from again, the bytes need not be kept to find a row's line."""
+    data = _unzipped(data)
     if not data or data.isspace():
         raise ValueError("it is empty")
     if ending == ".xlsx":
@@ -83,7 +92,12 @@ def _read_bytes(name: str, data: bytes, ending: str, reading: Reading) -> Source
         return (
             read_json_lines(text) if b'"FeatureCollection"' not in data[:999] else read_json(text)
         )
-    return read_json_lines(text) if ending in _JSON_LINES else read_delimited(text)
+    if ending in _JSON_LINES:
+        return read_json_lines(text)
+    if path is None or not path.is_file():
+        return read_delimited(text, functools.partial(dataclasses.replace, text))
+    encoding = text.encoding
+    return read_delimited(text, lambda: as_text(name, _unzipped(path.read_bytes()), encoding))
 
 
 def _read(name: str, path: Path, reading: Reading) -> Source:
@@ -101,7 +115,7 @@ def _read(name: str, path: Path, reading: Reading) -> Source:
             return Source(name, parquet.ParquetFile(file).read())
     if ending == ".npy":
         return _read_npy(name, path)
-    return _read_bytes(name, path.read_bytes(), ending, reading)
+    return _read_bytes(name, path.read_bytes(), ending, reading, path)
 
 
 def read_table(path: Path, reading: Reading) -> Source:
@@ -110,6 +124,7 @@ def read_table(path: Path, reading: Reading) -> Source:
         source = _read(name, path, reading)
     except (ValueError, OSError, EOFError, RecursionError, zlib.error, pa.ArrowException) as error:
         raise ValueError(f"Cannot read {name}: {str(error).rstrip('.')}.") from None
+    pa.default_memory_pool().release_unused()
     if source.table.num_rows == 0:
         raise ValueError(f"{name} has no rows of data.")
     return source

@@ -107,7 +107,7 @@ def _serve(suite, name, contender, eps_factor, folder):
     call = jobs_of(suite)[name].contenders[contender](data, eps_factor)
     seconds, megabytes, result = _time_and_peak(call)
     # The first call may load or compile code. Only a long one, by a peer, stands as its time.
-    if seconds < _ENOUGH_SECONDS or contender.startswith(OURS) or getattr(call, "compiles", False):
+    if seconds < _ENOUGH_SECONDS or contender.startswith(OURS):
         seconds, megabytes, result = _time_and_peak(call)
         times = [seconds]
         while sum(times) + seconds < 2 * _ENOUGH_SECONDS and len(times) < _MOST_RUNS:

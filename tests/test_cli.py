@@ -55,6 +55,14 @@ def test_every_format_keeps_the_cells_and_can_be_read_again(run, ending):
     assert after["cluster"].tolist() == ["0", "0", "0", "-1", "-2" if ending == "npy" else ""]
 
 
+def test_only_numbers_become_numbers(run):
+    Path("v.csv").write_text("lat,lon,version,count\n48.10,11.5,1.10,3\n")
+    run("cluster v.csv --columns lat,lon --eps 1 -o v.geojson")
+    (feature,) = json.loads(Path("v.geojson").read_text())["features"]
+    assert feature["geometry"]["coordinates"] == [11.5, 48.1]
+    assert list(feature["properties"].values())[:4] == [48.1, 11.5, "1.10", 3]
+
+
 def test_parquet_keeps_its_types(run):
     table = pa.table({"x": pa.array([0, 1], pa.int8()), "y": [0.5, 0.5], "tags": [[1], None]})
     parquet.write_table(table.replace_schema_metadata({"geo": "{}"}), "in.parquet")
@@ -110,10 +118,13 @@ x,y,kind,w,t,Stop no
         ("--time t --within 30min", [0, 0, 0, -1, -1, -1]),
         ("--time t --within 1d --min-duration 5h", [-1, -1, -1, 0, 0, -1]),
         ("--min-cluster-size 3 --assign-noise", [0] * 6),
+        ("--method hdbscan", [0, 0, 0, 1, 1, -1]),
+        ("--method optics --assign-noise", [0, 0, 0, 1, 1, 1]),
         ("--assign-noise", [0, 0, 0, 1, 1, 1]),
         ("--scale standard", [0, 0, 0, 0, 0, -1]),
         ("--where 'x >= 1 AND not `stop no` = 6'", [-2, 0, 0, 1, 1, -2]),
         ("--where \"kind in ('bus', 'a=b') or t >= '2025-01-01T05:00'\"", [0, 0, -2, -2, -1, -1]),
+        ("--where \"x > '9'\"", [-2, -2, -2, 0, 0, -1]),
         ("--where '-1 < x < 2'", [0, 0, -2, -2, -2, -2]),
     ],
 )
@@ -135,6 +146,20 @@ def test_predict_applies_the_saved_steps(run):
     assert labels_of(run, "predict m new.parquet") == fitted[::-1]
     assert densescan.load("m").predict(frame[list("abcd")], groups=frame["kind"]).tolist() == fitted
     assert run("predict m in.csv").refused("no column 'a'")
+
+
+def test_eps_is_chosen_and_can_be_typed_again(run):
+    towns = f"{EXAMPLES}/towns.csv"
+    eps = run(f"eps {towns} --json --plot eps.png").facts["eps"]
+    assert f"Suggested: --eps {eps:g}m" in run(f"eps {towns}").out
+    assert f"Chose --eps {eps:g}m" in run(f"cluster {towns}").out
+    assert labels_of(run, f"cluster {towns}") == labels_of(run, f"cluster {towns} --eps {eps}m")
+    assert Path("eps.png").exists()
+
+
+def test_a_saved_hdbscan_predicts_its_own_labels(run):
+    fitted = labels_of(run, f"cluster {EXAMPLES}/towns.csv --method hdbscan --save m")
+    assert labels_of(run, f"predict m {EXAMPLES}/towns.csv") == fitted
 
 
 def test_the_table_of_clusters_is_valid_input(run):
@@ -202,6 +227,8 @@ def test_warnings(run, options, warning):
         ("in.csv --eps 1 -o out.las", "x, y and z"),
         ("in.csv --eps 1 --time x", "--within"),
         ("in.csv --eps 1 --time x --within 1h", "times are numbers"),
+        ("in.csv --method hdbscan --by note", "--by does not go with --method hdbscan"),
+        ("in.csv --weight x", "Give --eps"),
         ("in.csv --eps 1 --pca 3", "3 components"),
         ("in.csv --eps 1km --scale robust", "do not go with"),
         ("in.csv --eps 1 --where 'x + 1 > 2'", "not understood"),

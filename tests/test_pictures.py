@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
 from scipy.sparse import csr_array
 
+import densescan
 from densescan import plot
 from densescan.report import page as report_page
 
@@ -81,3 +82,18 @@ def test_the_report_works_offline(run, monkeypatch):
         with page.expect_request("https://*/**"):
             page.check("#base")
         browser.close()
+
+
+def test_curves_and_trees():
+    X = np.random.default_rng(0).normal(size=(600, 2)) + 9 * (np.arange(600) % 3)[:, None]
+    axes = iter(Figure().subplots(4))
+    distances = densescan.k_distances(X)
+    assert plot.k_distance(distances, 0.5, ax=next(axes)).lines[0].get_ydata().tolist() == sorted(
+        distances
+    )
+    assert plot.sweep(densescan.sweep(X), 0.5, ax=next(axes)).lines[0].get_ydata()[-1] == 0
+    assert (
+        len(plot.reachability(densescan.OPTICS().fit(X), ax=next(axes)).collections[0].get_paths())
+        == 600
+    )
+    assert len(plot.condensed_tree(densescan.HDBSCAN(100).fit(X), ax=next(axes)).collections) == 5

@@ -46,6 +46,9 @@ TEXTS = {
     "capitals": HEADER.upper().replace(",", " ,") + "\n" + BODY,
     "longer names": "name,stopLatitude,stop_lng,when\n" + BODY,
     "typographic minus": CLEAN.replace(",-", ",\u2212"),
+    "compact dates": CLEAN.replace("2025-03-14 ", "20250314T")
+    .replace(":00\n", "0000\n")
+    .replace(":20", "2000"),
     "day first": dated("14/03/2025"),
     "month first": dated("3/14/25").replace(" 13:00", " 1:00 PM"),
     "dotted date": dated("14.03.2025"),
@@ -114,6 +117,11 @@ def test_other_formats(run, ending):
         ("x;y\n1,234;0\n1,236;0\n", "--decimal comma", 1.235),
         ("x;y\n1,234;0\n1,236;0\n", "--decimal point", 1235),
         ("1,7\n2,7\n", "--columns 0", 1.5),
+        (",n,x,y\n0,a,NA,NA\n1,b,1,7\n2,c,2,7\n", "--skip-invalid", 1.5),
+        ("Title\nn,x,y,2019,2020,2021\na,1,7,1,1,1\nb,2,7,1,1,1\nc,1.5,7,1,1,1\n", "", 1.5),
+        ("x y\n1  7\n2 7\n", "", 1.5),
+        ('n\tx\ty\na\t1\t7\n"\t2\t7\n"\t6\t7\n', "", 3),
+        ("x,y\n" + "\u22122.5,\u22121\n" * 40, "", -2.5),
         (",x,y\n0,1,7\n1,2,7\n", "", 1.5),
     ],
 )
@@ -127,7 +135,8 @@ def test_numbers(run, text, options, centre):
     ("text", "options", "message"),
     [
         ("x;y\n1,234;0\n1,236;0\n", "--eps 1", "line 2, column 'x' is '1,234', which may have"),
-        (dated("03/04/2025"), OPTIONS, "--date-order dmy or mdy"),
+        (dated("03/04/2025"), OPTIONS, "--date-order dmy, mdy or ymd"),
+        (dated("25-03-14"), OPTIONS, "the year first or last"),
         (dated("2025-02-30"), OPTIONS, "line 2, column 'when' is '2025-02-30 09:00', not a date"),
         (CLEAN.replace("13:00", "13:00Z"), OPTIONS, "line 6 has a time zone but line 2 has none"),
         ("Title\n\n" + CLEAN.replace("47.501", "n/a"), OPTIONS, "line 5, column 'Lat' is 'n/a'"),

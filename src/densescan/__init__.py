@@ -5,25 +5,47 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from densescan.engine.distance import distance
-    from densescan.estimators.dbscan import DBSCAN, dbscan, load
+    from densescan.engine.sweep import k_distances, suggest_eps, sweep
+    from densescan.estimators.dbscan import DBSCAN, dbscan
+    from densescan.estimators.hdbscan import HDBSCAN
+    from densescan.estimators.loading import load
+    from densescan.estimators.optics import OPTICS
 
-__all__ = ["DBSCAN", "dbscan", "distance", "load"]
+__all__ = [
+    "DBSCAN",
+    "HDBSCAN",
+    "OPTICS",
+    "dbscan",
+    "distance",
+    "k_distances",
+    "load",
+    "suggest_eps",
+    "sweep",
+]
 __version__ = "0.1.0"
 
 # Loaded on first use: Numba and scikit-learn take most of a second, which `--help` should not.
 _HOMES = {
     "DBSCAN": "estimators.dbscan",
+    "HDBSCAN": "estimators.hdbscan",
+    "OPTICS": "estimators.optics",
     "dbscan": "estimators.dbscan",
     "distance": "engine.distance",
-    "load": "estimators.dbscan",
+    "k_distances": "engine.sweep",
+    "load": "estimators.loading",
+    "suggest_eps": "engine.sweep",
+    "sweep": "engine.sweep",
 }
+_MODULES = ("plot", "scores")
 
 
 def __getattr__(name: str) -> object:
+    if name in _MODULES:
+        return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*globals(), *__all__])
+    return sorted({*globals(), *__all__, *_MODULES})

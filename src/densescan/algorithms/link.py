@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from densescan.algorithms.union_find import find, unite
 from densescan.runtime.arrays import Int32s, Masks, aligned
 from densescan.runtime.compiler import inline, kernel
 from densescan.runtime.lanes import (
@@ -20,37 +21,13 @@ from densescan.runtime.lanes import (
     union_of,
     where,
 )
-from densescan.runtime.machine import compare_and_swap, first_lane, shared_read, signed
+from densescan.runtime.machine import first_lane, signed
 from densescan.runtime.threads import Team
 from densescan.search.tree import fold_up
 from densescan.search.visitor import Search, range_visitor
 from densescan.search.walk import Scope, walk
 
 _NONE = np.iinfo(np.int32).max
-
-
-@inline
-def _find(parents: Int32s, point: int) -> int:
-    """The root. Races are harmless: only an ancestor is ever written, and never to a root."""
-    point = signed(point)
-    while True:
-        parent = shared_read(parents, point)
-        grandparent = shared_read(parents, parent)
-        if grandparent == parent:
-            return signed(parent)
-        parents[point] = grandparent
-        point = signed(grandparent)
-
-
-@inline
-def _unite(parents: Int32s, a: int, b: int) -> int:
-    """Join two components and return their root. The smaller root wins, so there is no cycle."""
-    while True:
-        a, b = _find(parents, a), _find(parents, b)
-        if a > b:
-            a, b = b, a
-        if a == b or compare_and_swap(parents, b, b, a):
-            return a
 
 
 @inline
@@ -77,7 +54,7 @@ class LinkVisitor(NamedTuple):
         if not lanes or (node < len(self.core) and abs(node - leaf) <= self.leaves_done):
             return 0
         if self.lowest[node] == self.highest[node]:
-            lanes &= ~_lanes_with(self.parents, leaf, _find(self.parents, self.lowest[node]))
+            lanes &= ~_lanes_with(self.parents, leaf, find(self.parents, self.lowest[node]))
         return lanes
 
     def take_node(self, leaf: int, lanes: int, node: int) -> bool:
@@ -100,7 +77,7 @@ class LinkVisitor(NamedTuple):
             while reached:
                 other = self.parents[target_leaf * LANES + first_lane(reached)]
                 reached &= (reached - 1) & ~_lanes_with(self.parents, target_leaf, other)
-                root = _unite(self.parents, root, other)
+                root = unite(self.parents, root, other)
             # A shortcut for `narrow`. Another thread may be hooking the root itself.
             if root // LANES == leaf:
                 group &= ~(1 << root % LANES)
@@ -127,7 +104,7 @@ def _note_roots(visitor: LinkVisitor, start: int, stop: int) -> None:
         while lanes:
             parent = lane_of(parents, first_lane(lanes))
             group = parents == parent
-            roots = where(group, _find(visitor.parents, parent), roots)
+            roots = where(group, find(visitor.parents, parent), roots)
             lanes &= ~group
         store(visitor.roots, leaf * LANES, roots)
         store(visitor.parents, leaf * LANES, where(core, roots, parents))

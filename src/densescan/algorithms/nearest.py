@@ -1,4 +1,4 @@
-"""Each query's nearest target within a radius. A tie goes to the lower row."""
+"""Each query's k nearest targets. A tie goes to the lower row."""
 
 import functools
 import math
@@ -9,119 +9,254 @@ import numpy as np
 from densescan.algorithms.duplicates import find_originals
 from densescan.algorithms.flood import for_blocks
 from densescan.inputs.sides import Sides
-from densescan.metrics.base import Reach, outer_radius
-from densescan.metrics.judge import exact_distance
-from densescan.metrics.norms import outer_limit
-from densescan.runtime.arrays import Array, Doubles, Int64s, Singles
-from densescan.runtime.compiler import compiled_methods
-from densescan.runtime.lanes import LANES, Vector, load, smallest_of, spread, where
-from densescan.runtime.machine import first_lane, signed
+from densescan.metrics.formulas import as_rows
+from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Masks, Singles
+from densescan.runtime.compiler import inline, kernel
+from densescan.runtime.lanes import ALL_LANES, LANES
 from densescan.runtime.threads import Team
 from densescan.search.graphs import Graph
 from densescan.search.plan import Index, Plan
-from densescan.search.visitor import Scratch, Search
+from densescan.search.ranking import Ruler, radius_for, ranking_visitor
+from densescan.search.visitor import Search
 from densescan.search.walk import walk
 
+NOBODY = np.iinfo(np.int32).max
+_LABEL = "Finding nearest neighbours"
 _WIDE_RADIUS = 4  # In leaves' sizes.
 _SMALLEST_COARSE_INDEX = 64
+_LIST_BUDGET = 2**25
 
 
-@compiled_methods
-class NearestVisitor(NamedTuple):
-    radii: Singles  # [position]: shrinks as nearer targets are found
+class Lists(NamedTuple):
+    """A heap for each query, with its farthest first. An unfilled place holds NOBODY."""
+
     distances: Doubles
-    found: Int64s  # [query row]: a target row
-    reach: Reach
-    scale: float  # From the embedding to the trees, with room for their error.
+    targets: Int32s
 
-    def outer_radii(self, search: Search, leaf: int) -> Vector:
-        return load(self.radii, leaf * LANES)
+    @classmethod
+    def empty(cls, n_queries: int, k: int, radius: float = math.inf) -> "Lists":
+        return cls(np.full((n_queries, k), radius), np.full((n_queries, k), NOBODY, np.int32))
+
+    def subset(self, rows: Array) -> "Lists":
+        return Lists(self.distances.take(rows, axis=0), self.targets.take(rows, axis=0))
+
+    def ascending(self) -> "Lists":
+        order = np.lexsort((self.targets, self.distances))
+        return Lists(
+            np.take_along_axis(self.distances, order, 1), np.take_along_axis(self.targets, order, 1)
+        )
+
+
+@inline
+def _keep_if_nearer(lists: Lists, query: int, target: int, distance: float) -> bool:
+    distances, targets, k = lists.distances, lists.targets, lists.distances.shape[1]
+    farthest = distances[query, 0]
+    if not (distance < farthest or (distance == farthest and target < targets[query, 0])):
+        return False
+    at, child = 0, 1
+    while child < k:
+        other = child + (child + 1 < k)
+        gap = distances[query, other] - distances[query, child]
+        if gap > 0 or (not gap < 0 and targets[query, other] > targets[query, child]):
+            child = other
+        below = distances[query, child]
+        if below < distance or (below == distance and targets[query, child] < target):
+            break
+        distances[query, at], targets[query, at] = below, targets[query, child]
+        at, child = child, 2 * child + 1
+    distances[query, at], targets[query, at] = distance, target
+    return True
+
+
+@ranking_visitor
+class NearestVisitor(NamedTuple):
+    radii: Singles
+    asking: Masks  # [leaf]
+    lists: Lists  # [query - first]; of target rows
+    first: int
+    one_set: bool  # Then a row is at 0 from itself, even one that has no direction.
+    ruler: Ruler
 
     def narrow(self, leaf: int, lanes: int, node: int) -> int:
-        return lanes
+        return lanes & self.asking[leaf]
 
-    def take_node(self, leaf: int, lanes: int, node: int) -> bool:
-        return False
+    def candidates(self, query: int, target_leaf: int) -> int:
+        return ALL_LANES
 
-    def take_leaf(self, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int) -> None:
-        members = search.targets.members[node]
-        lanes &= load(scratch.masks, (1, 0)) & members != members
-        while lanes:
-            lane = first_lane(lanes)
-            lanes &= lanes - 1
-            query = leaf * LANES + lane
-            row, totals = signed(search.queries.rows[query]), load(scratch.totals, (lane, 0))
-            pairs = members & ~signed(scratch.masks[1, lane])
-            while pairs:
-                # The most promising first, which usually rules out all the rest.
-                best = first_lane(pairs & ~(totals > smallest_of(where(pairs, totals, np.inf))))
-                pairs &= ~(1 << best)
-                target = signed(search.targets.rows[node * LANES + best])
-                if search.test.bracket(row, target)[0] > self.radii[query]:
-                    continue
-                distance, so_far = exact_distance(search.judge, row, target), self.distances[query]
-                if distance < so_far or (distance == so_far and not 0 <= self.found[row] < target):
-                    self.distances[query], self.found[row] = distance, target
-                    self.radii[query] = outer_radius(self.reach, distance) * self.scale
-                    radius = spread(self.radii[query]) + scratch.limits[2, lane]
-                    pairs &= ~(totals > outer_limit(search.norm, radius))
+    def offer(self, search: Search, query: int, target: int, distance: float) -> None:
+        distance = 0.0 if self.one_set and query == target else distance
+        if _keep_if_nearer(self.lists, query - self.first, search.targets.rows[target], distance):
+            radius = radius_for(self.ruler, self.lists.distances[query - self.first, 0])
+            self.radii[query] = radius if radius < self.radii[query] else self.radii[query]
 
 
 class NearestIndex:
-    def __init__(self, targets: Array, sides: Sides, plan: Plan, team: Team) -> None:
-        originals = find_originals(targets, sides, team)
-        self._rows = None  # The targets that stand for their copies, if any have many.
+    """Targets, with each heap of identical ones reduced to its first row."""
+
+    def __init__(
+        self, targets: Array, sides: Sides, plan: Plan, team: Team, merge: bool = True
+    ) -> None:
+        originals = find_originals(targets, sides, team) if merge else None
+        self.originals, self.kept = originals, None
         if originals is not None:
-            self._rows = np.flatnonzero(originals == np.arange(len(targets)))
-            targets, sides = targets[self._rows], sides.subset(self._rows)
-        self._plan, self._targets, self._sides = plan, targets, sides
-        self._index = plan.index(targets, sides, team)
-        tree = self._index.tree
-        self._leaf_size = float(np.sort(tree.sizes[: len(tree.offsets)])[len(tree.offsets) // 2])
-        self._reach = plan.metric.reach(plan.width)
+            aimless = plan.metric.isolated_rows(targets, 0.0)  # Not even near their copies.
+            originals[aimless] = aimless
+            self.kept = np.flatnonzero(originals == np.arange(len(targets)))
+            targets, sides = targets[self.kept], sides.subset(self.kept)
+        self.plan, self.size, self._targets, self._sides = plan, len(targets), targets, sides
+        self.index = plan.index(targets, sides, team)
+        self.ruler = Ruler(plan.metric.reach(plan.width), (1 + plan.relative_error) / plan.unit)
+
+    def search(self, queries: Index, targets: Index, radius: float) -> Search:
+        return self.plan.search(queries, targets, radius)._replace(sure=-math.inf)
+
+    @functools.cached_property
+    def _leaf_size(self) -> float:
+        return float(np.median(self.index.tree.sizes[: len(self.index.tree.offsets)]))
 
     @functools.cached_property
     def _coarse(self) -> list[Index]:
         """Ever smaller samples, coarsest first. Each gives the next a radius of about a leaf."""
-        rows, indexes = self._index.tree.rows, []
-        while len(rows := rows[LANES // 2 :: LANES]) >= _SMALLEST_COARSE_INDEX:
-            indexes.append(self._plan.index(self._targets[rows], self._sides.subset(rows), Team(1)))
+        rows, indexes = self.index.tree.rows, []
+        while len(rows := np.unique(rows[LANES // 2 :: LANES])) >= _SMALLEST_COARSE_INDEX:
+            indexes.append(self.plan.index(self._targets[rows], self._sides.subset(rows), Team(1)))
         return indexes[::-1]
 
-    def find(self, X: Array, sides: Sides, radius: float, team: Team) -> Int64s:
-        """Target rows, or -1."""
-        plan, queries = self._plan, self._plan.index(X, sides, team)
-        search = plan.search(queries, self._index, radius)
+    def find(self, X: Array, sides: Sides, k: int, radius: float, team: Team) -> Lists:
+        """By row of X. Of a heap of identical targets, only the first is listed."""
+        queries = self.plan.index(X, sides, team)
+        search, tree = self.search(queries, self.index, radius), queries.tree
         wide = search.maybe > _WIDE_RADIUS * self._leaf_size
-        samples = [plan.search(queries, index, radius) for index in self._coarse] if wide else []
-        radii = np.full(
-            len(queries.tree.rows), search.maybe if search.maybe < 1e30 else np.inf, "f4"
-        )
+        samples = [self.search(queries, index, radius) for index in self._coarse] if wide else []
+        radii = np.full(len(tree.rows), search.maybe if search.maybe < 1e30 else np.inf, np.float32)
         for each in (*samples, search):
-            found, scale = np.full(len(X), -1), (1 + plan.relative_error) / plan.unit
-            visitor = NearestVisitor(radii, np.full(len(radii), radius), found, self._reach, scale)
-            walk(each._replace(sure=-math.inf), visitor, team, "Finding the nearest cores")
-        return found if self._rows is None else np.where(found < 0, -1, self._rows[found])
+            lists = Lists.empty(len(X), k, radius)
+            walk(
+                each,
+                NearestVisitor(radii, tree.members, lists, 0, False, self.ruler),
+                team,
+                _LABEL,
+                effort=10 * k,
+            )
+        if self.kept is not None:
+            found = lists.targets != NOBODY
+            lists.targets[found] = self.kept[lists.targets[found]]
+        places = np.empty(len(X), np.int64)
+        places[tree.rows[: len(X)]] = np.arange(len(X))
+        return lists.subset(places)
+
+    def copies(self) -> Int64s | None:
+        """For each target row, how many rows it stands for."""
+        return (
+            None
+            if self.originals is None
+            else np.bincount(self.originals, minlength=len(self.originals))
+        )
+
+
+def kth_distances(lists: Lists, copies: Int64s | None, k: int) -> Doubles:
+    """`copies` says how many rows each target stands for."""
+    if copies is None:
+        return lists.distances[:, 0].copy()
+    distances, targets = lists.ascending()
+    reached = np.cumsum(np.append(copies, k).take(targets, mode="clip"), axis=1) >= k
+    return distances[np.arange(len(distances)), reached.argmax(axis=1)]
+
+
+class OwnSpace:
+    """The targets against themselves, stored in the tree's order so that near rows lie together.
+
+    Points go by position here. `rows` maps them back, and `places` maps every row to its own or
+    its original's position.
+    """
+
+    def __init__(self, X: Array, nearest: NearestIndex) -> None:
+        index, self.size, self.ruler = nearest.index, nearest.size, nearest.ruler
+        order = index.tree.rows[: self.size]
+        self.rows = order.astype(np.int64) if nearest.kept is None else nearest.kept[order]
+        self.places = np.empty(len(X), np.int64)
+        self.places[self.rows] = np.arange(self.size)
+        copies = nearest.copies()
+        self.copies = None if copies is None else copies[self.rows]
+        if nearest.originals is not None:
+            self.places = self.places[nearest.originals]
+        factors = index.factors and index.factors._replace(
+            centred=index.factors.centred[order], slack=index.factors.slack[order]
+        )
+        positions = np.arange(len(index.tree.rows), dtype=np.int32).clip(max=self.size - 1)
+        index = Index(
+            index.tree._replace(rows=positions), as_rows(X.take(self.rows, axis=0)), factors, None
+        )
+        self.search = nearest.search(index, index, math.inf)
+
+    def neighbours(
+        self, k: int, team: Team, keep: bool, asking: Array | None = None
+    ) -> tuple[Doubles, Lists]:
+        """Each asking point's k-th distance, itself counted, and its list if kept or small."""
+        tree, width = self.search.targets, min(k, self.size)
+        flags = (
+            np.arange(len(tree.rows)) < self.size
+            if asking is None
+            else np.pad(asking, (0, -self.size % LANES))
+        )
+        masks = np.packbits(flags, bitorder="little").view("<u4")
+        whole = keep or width <= 16
+        step = len(masks) if whole else _LIST_BUDGET // width // LANES + 1
+        radii, kth = np.full(len(flags), np.inf, np.float32), np.empty(self.size)
+        for leaf in range(0, len(masks), step):
+            part, first = np.zeros_like(masks), leaf * LANES
+            part[leaf : leaf + step] = masks[leaf : leaf + step]
+            lists = Lists.empty(min(step * LANES, self.size - first), width)
+            visitor = NearestVisitor(radii, part, lists, first, True, self.ruler)
+            walk(self.search, visitor, team, _LABEL, effort=5 * k)
+            kth[first : first + step * LANES] = kth_distances(lists, self.copies, k)
+        return kth, lists if step >= len(masks) else Lists.empty(self.size, 0)
+
+
+@kernel
+def _keep_nearest(lists: Lists, queries: Int64s, targets: Int64s, distances: Doubles) -> None:
+    for edge in range(len(queries)):
+        _keep_if_nearer(lists, queries[edge], targets[edge], distances[edge])
 
 
 def nearest_in_graph(
-    graph: Graph, n_rows: int, sides: Sides, target_sides: Sides, radii: list[float], team: Team
-) -> Int64s:
-    """Target rows, or -1. Each radius is tried for the rows that the ones before left."""
-    found = np.full(n_rows, -1)
+    graph: Graph,
+    rows: Int64s,
+    k: int,
+    radii: list[float],
+    team: Team,
+    sides: tuple[Sides, Sides] | None,
+) -> Lists:
+    """For each of the ascending `rows`. Each radius is tried for those that the ones before left.
 
-    def find(radius: float, rows: Int64s) -> None:
-        places, targets, distances = graph.near(rows, radius, True).allowed(
-            rows, sides, target_sides
+    `sides` are the queries' and the targets'. None means that the two are one set.
+    """
+    lists = Lists.empty(len(rows), k)
+
+    def find(radius: float, block: Int64s) -> None:
+        edges, own = graph.near(block, radius, True), Lists.empty(len(block), k)
+        if sides:
+            edges = edges.allowed(block, *sides)
+        else:
+            edges = edges.subset(block[edges.places] != edges.targets)
+            _keep_nearest(own, np.arange(len(block)), block.copy(), np.zeros(len(block)))
+        assert edges.distances is not None
+        edges = edges.subset(edges.distances < np.inf)
+        _keep_nearest(
+            own,
+            edges.places,
+            edges.targets.astype(np.int64),
+            np.asarray(edges.distances, np.float64),
         )
-        assert distances is not None
-        least, first = np.full(len(rows), np.inf), np.full(len(rows), np.iinfo(np.int64).max)
-        np.minimum.at(least, places, distances)
-        tied = (distances == least[places]) & (distances < np.inf)
-        np.minimum.at(first, places[tied], targets[tied])
-        found[rows] = np.where(least < np.inf, first, -1)
+        places = rows.searchsorted(block)
+        lists.distances[places], lists.targets[places] = own
 
     for radius in radii:
-        task = functools.partial(find, radius)
-        for_blocks(graph, np.flatnonzero(found < 0), task, team, "Finding the nearest cores")
-    return found
+        for_blocks(
+            graph,
+            rows[lists.targets[:, 0] == NOBODY],
+            functools.partial(find, radius),
+            team,
+            _LABEL,
+        )
+    return lists

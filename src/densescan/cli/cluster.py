@@ -9,10 +9,17 @@ from densescan.cli.options import Options, number_or_text
 
 if TYPE_CHECKING:
     from densescan.engine.clustering import Clustering
-    from densescan.engine.settings import Settings
     from densescan.tables.extract import Extract
 
-_SETTINGS = "eps min_samples weight by time within where scale pca min_cluster_size min_duration assign_noise"
+_SETTINGS = (
+    "method eps min_samples weight by time within where scale pca min_cluster_size min_duration "
+    "assign_noise"
+)
+_UNSUPPORTED = {
+    "dbscan": (),
+    "hdbscan": ("weight", "time", "by"),
+    "optics": ("weight", "time", "by", "save"),
+}
 
 
 def add_to(commands: Any) -> None:
@@ -20,26 +27,18 @@ def add_to(commands: Any) -> None:
         "cluster",
         help="find the clusters in a file",
         description="Find the clusters among a file's rows.",
-        usage="densescan cluster FILE --eps EPS [options]",
+        usage="densescan cluster FILE [--eps EPS] [options]",
         epilog="example: densescan cluster stations.csv --eps 5km --report map.html",
     )
     parser.set_defaults(run=run)
-    add = parser.add_argument_group("clustering").add_argument
+    add = shared.add_density_options(parser).add_argument
     add(
         "--eps",
         type=number_or_text,
-        required=True,
         help="how close neighbours are: a length such as 500m, 2km or 1mi for latitude and "
-        "longitude, or a number in the columns' units",
+        "longitude, or a number in the columns' units (default: chosen, and printed)",
     )
-    add(
-        "--min-samples",
-        type=int,
-        default=5,
-        metavar="N",
-        help="neighbours that make a point core, itself included (default 5)",
-    )
-    add("--metric", help="euclidean (default), cosine, manhattan, geo, ...")
+    add("--method", choices=list(_UNSUPPORTED), default="dbscan", help="(default dbscan)")
     add("--weight", metavar="COLUMN", help="what each row counts for")
     add(
         "--within",
@@ -47,16 +46,9 @@ def add_to(commands: Any) -> None:
         metavar="SPAN",
         help="how close in --time neighbours are, such as 30min",
     )
-    add(
-        "--scale",
-        choices=["standard", "robust"],
-        help="divide columns by their standard deviation or interquartile range",
-    )
-    add("--pca", type=int, metavar="N", help="keep N principal components")
     add("--min-cluster-size", type=int, metavar="N", help="smaller clusters become noise")
     add("--min-duration", type=number_or_text, metavar="SPAN", help="briefer clusters become noise")
     add("--assign-noise", action="store_true", help="noise takes its nearest core point's cluster")
-    add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
     shared.add_column_options(parser)
     add = shared.add_output_options(parser).add_argument
     add("--clusters", type=Path, metavar="FILE", help="a row per cluster; .geojson has outlines")
@@ -66,23 +58,16 @@ def add_to(commands: Any) -> None:
     shared.add_file_options(parser)
 
 
-def _check(options: Options) -> "Settings":
+def _check(options: Options) -> None:
     """Everything that can be refused before the file is read."""
     from densescan.cli.summary import check_streams
     from densescan.engine.settings import check_settings
     from densescan.inputs.parameters import duration
     from densescan.tables.write import ROW_ENDINGS, TABLE_ENDINGS, check_destinations
 
+    options.eps = None if options.eps == "auto" else options.eps
     shared.check_column_options(options)
     check_streams(options)
-    on_earth = options.lat is not None or isinstance(options.eps, str)
-    metric = options.metric or ("geo" if on_earth else "euclidean")
-    if options.lat is not None and metric not in ("geo", "haversine"):
-        raise ValueError(f"--lat and --lon do not go with --metric {metric}: use --columns.")
-    if metric in ("geo", "haversine", "precomputed") and (options.scale or options.pca is not None):
-        raise ValueError(
-            f"--scale and --pca do not go with metric {metric}, whose columns have a meaning."
-        )
     if (options.time is None) != (options.within is None) or (
         options.min_duration and not options.time
     ):
@@ -90,77 +75,89 @@ def _check(options: Options) -> "Settings":
     for name in ("within", "min_duration"):
         if getattr(options, name) is not None:
             duration(f"--{name.replace('_', '-')}", getattr(options, name))
-    pictures: tuple[str, ...] = ()
-    if options.plot:
-        from densescan.plot.canvas import PICTURE_ENDINGS, matplotlib
-
-        pictures = matplotlib("figure") and PICTURE_ENDINGS
+    for name in _UNSUPPORTED[options.method]:
+        if getattr(options, name):
+            raise ValueError(f"--{name} does not go with --method {options.method}.")
+    if options.eps is None and (options.weight or options.time or options.by):
+        raise ValueError("With --weight, --time or --by, eps cannot be chosen for you. Give --eps.")
     if options.report:
         from densescan.report.page import check_available
 
         check_available()
-    outputs = [
-        (options.output, ROW_ENDINGS),
-        (options.clusters, TABLE_ENDINGS),
-        (options.plot, pictures),
+    outputs = [(options.output, ROW_ENDINGS), (options.clusters, TABLE_ENDINGS), (options.save, ())]
+    outputs += [
+        (options.plot, shared.picture_endings(options)),
+        (options.report, (".html", ".htm")),
     ]
-    check_destinations(
-        [options.file], [*outputs, (options.report, (".html", ".htm")), (options.save, ())]
+    check_destinations([options.file], outputs)
+    metric, eps = (
+        shared.stated_metric(options) or "euclidean",
+        1 if options.eps is None else options.eps,
     )
-    return check_settings(
-        eps=options.eps,
-        min_samples=options.min_samples,
-        metric=metric,
-        n_jobs=options.jobs,
-        time_eps=options.within,
-        verbose=sys.stderr.isatty(),
-    )
+    check_settings(eps=eps, min_samples=options.min_samples, metric=metric, n_jobs=options.jobs)
 
 
-def _fit(options: Options, data: "Extract", settings: "Settings") -> "Clustering":
+def _fit_dbscan(options: Options, data: "Extract", X: Any, common: dict[str, Any]) -> "Clustering":
     from densescan.engine.fit import fit_dbscan
     from densescan.engine.prune import prune
-    from densescan.engine.transform import fit_transform
+    from densescan.engine.settings import check_settings
+    from densescan.engine.sweep import suggest_eps
     from densescan.inputs.parameters import duration
 
-    transformed = options.scale or options.pca is not None
-    transform = fit_transform(data.X, options.scale, options.pca) if transformed else None
-    with data.naming_cells():
-        X = transform.apply(data.X) if transform else data.X
-        model = fit_dbscan(X, settings, data.weights, data.times, data.groups)
-    model.transform = transform
+    eps = shared.rounded(suggest_eps(X, **common)) if options.eps is None else options.eps
+    settings = check_settings(eps=eps, time_eps=options.within, **common)
+    model = fit_dbscan(X, settings, data.weights, data.times, data.groups)
     if options.min_cluster_size or options.min_duration:
         least = duration("--min-duration", options.min_duration) if options.min_duration else None
         model = prune(model, options.min_cluster_size, least)
     return model
 
 
+def _fit(options: Options, data: "Extract", X: Any, metric: str) -> "Clustering":
+    from densescan.engine.hdbscan import fit_hdbscan
+    from densescan.engine.optics import fit_optics
+
+    common = {
+        "min_samples": options.min_samples,
+        "metric": metric,
+        "n_jobs": options.jobs,
+        "verbose": sys.stderr.isatty(),
+    }
+    if options.method == "dbscan":
+        return _fit_dbscan(options, data, X, common)
+    common["min_cluster_size"] = options.min_cluster_size or max(options.min_samples, 2)
+    if options.method == "hdbscan":
+        return fit_hdbscan(X, cluster_selection_epsilon=options.eps or 0, **common)
+    return fit_optics(X, max_eps=options.eps or float("inf"), **common).model
+
+
 def run(options: Options) -> None:
-    settings = _check(options)
+    _check(options)
 
     from densescan.cli import summary
     from densescan.engine.predict import assign_noise
     from densescan.engine.saving import save_model
     from densescan.tables.clusters import cluster_table, write_clusters
 
-    source, metric = shared.open_source(options), settings.metric.name
-    data = shared.extract_rows(
-        source, options, shared.choose_features(source, options, metric), metric
-    )
-    model = _fit(options, data, settings)
+    data, metric = shared.read_features(options)
+    transform, X = shared.transformed(options, data)
+    with data.naming_cells():
+        model = _fit(options, data, X, metric)
+    model.transform, eps, has_eps = transform, model.settings.eps, options.method == "dbscan"
     labels = assign_noise(model) if options.assign_noise else model.labels
     table = cluster_table(data, model, labels)
     counts = summary.count_roles(data, labels, len(model.core_rows))
-    lines, warnings = (
-        summary.headlines(data, counts),
-        list(summary.warnings_for(data, model.labels)),
-    )
+    lines = summary.headlines(data, counts)
+    warnings = list(summary.warnings_for(data, model.labels, has_eps))
     given = {name: value for name in _SETTINGS.split() if (value := getattr(options, name))}
     given["metric"] = metric
+    if has_eps and options.eps is None:
+        given["eps"] = eps
+        lines.insert(1, f"Chose {shared.eps_option(eps, metric)}")
 
     summary.write_output(options, data, labels, model.core_rows)
     if options.clusters:
-        margin = 0 if model.transform else settings.eps / 4
+        margin = eps / 4 * (transform.scales.min() if transform else 1)
         write_clusters(table, data, labels, margin, options.clusters)
     if options.save:
         choice = data.choice
@@ -170,14 +167,12 @@ def run(options: Options) -> None:
     if options.plot or options.report:
         from densescan.cli import pictures
 
-        X = (
-            model.transform.apply(data.X)
-            if model.transform and (options.pca or data.X.shape[1] > 3)
-            else data.X
-        )
+        shown = X if options.pca or X.shape[1] > 3 else data.X
         if options.plot:
-            pictures.write_plot(options.plot, data, X, labels, metric)
+            pictures.write_plot(options.plot, data, shown, labels, metric)
         if options.report:
-            content = {"lines": [*lines, *warnings], "settings": given}
-            pictures.write_page(options.report, data, X, labels, table, content)
+            plain = not (options.weight or options.time or options.by)
+            curve = plain and pictures.k_distance_image(X, model.settings, eps if has_eps else None)
+            content = {"lines": [*lines, *warnings], "settings": given, "curve": curve}
+            pictures.write_page(options.report, data, shown, labels, table, content)
     summary.print_summary(options, lines, counts | {"settings": given}, warnings, table)

@@ -4,11 +4,13 @@ import argparse
 import gc
 import io
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
 from densescan import __version__
-from densescan.cli import cluster, predict
+from densescan.cli import cluster, eps, predict
+from densescan.cli.options import tell
 
 
 class _Parser(argparse.ArgumentParser):
@@ -26,13 +28,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="densescan", description="Exact density clustering of a file's rows.")
     parser.add_argument("--version", action="version", version=f"densescan {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (cluster, predict):
+    for command in (cluster, eps, predict):
         command.add_to(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Column names may not fit the locale.
     try:
-        options.run(options)
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+            options.run(options)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

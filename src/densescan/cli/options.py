@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from densescan.engine.transform import Transform
+    from densescan.runtime.arrays import Array
     from densescan.tables.extract import Extract
     from densescan.tables.source import Reading, Source
 
@@ -41,18 +43,40 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         choices=["point", "comma"],
         help="the decimal mark, where 1,234 could be either",
     )
-    add("--date-order", choices=["dmy", "mdy"], help="where 03/04/2025 could be either")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="where 03/04/2025 could be either")
     add("--encoding", metavar="NAME", help="of a text file, such as cp1250 or shift_jis")
     add("--sheet", metavar="NAME", help="of a workbook (default: the largest)")
 
 
-def add_column_options(parser: argparse.ArgumentParser) -> None:
+def add_density_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("clustering")
+    add = group.add_argument
+    add(
+        "--min-samples",
+        type=int,
+        default=5,
+        metavar="N",
+        help="neighbours that make a point core, itself included (default 5)",
+    )
+    add("--metric", help="euclidean, cosine, manhattan, geo, ... (default: by the columns)")
+    add(
+        "--scale",
+        choices=["standard", "robust"],
+        help="divide columns by their standard deviation or interquartile range",
+    )
+    add("--pca", type=int, metavar="N", help="keep N principal components")
+    add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    return group
+
+
+def add_column_options(parser: argparse.ArgumentParser, sides: bool = True) -> None:
     add = parser.add_argument_group("columns").add_argument
     add("--columns", metavar="A,B,...", help="the features; * stands for any text")
     add("--lat", metavar="COLUMN", help="latitude in degrees")
     add("--lon", metavar="COLUMN", help="longitude in degrees")
-    add("--time", metavar="COLUMN", help="dates and times, or numbers")
-    add("--by", metavar="A,B,...", help="cluster each group of rows apart")
+    if sides:
+        add("--time", metavar="COLUMN", help="dates and times, or numbers")
+        add("--by", metavar="A,B,...", help="cluster each group of rows apart")
 
 
 def add_output_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
@@ -130,3 +154,54 @@ def extract_rows(source: "Source", options: Options, features: list[str], metric
         options.skip_invalid,
     )
     return extract(source, choice, reading_of(options))
+
+
+def stated_metric(options: Options) -> str | None:
+    """None where only the file's columns can tell."""
+    on_earth = options.lat is not None or isinstance(options.eps, str)
+    plain = options.eps is not None or options.scale or options.pca is not None
+    metric = options.metric or ("geo" if on_earth else "euclidean" if plain else None)
+    if options.lat is not None and metric not in ("geo", "haversine"):
+        raise ValueError(f"--lat and --lon do not go with --metric {metric}: use --columns.")
+    if metric in ("geo", "haversine", "precomputed") and (options.scale or options.pca is not None):
+        raise ValueError(f"--scale and --pca do not go with metric {metric}.")
+    return metric
+
+
+def read_features(options: Options) -> tuple["Extract", str]:
+    """The rows to cluster, and their metric."""
+    from densescan.tables.columns import find_columns, names_lat_lon
+
+    metric, source = stated_metric(options), open_source(options)
+    if metric is None:
+        listed = None if options.columns is None else find_columns(source, options.columns)
+        metric = "geo" if names_lat_lon(source, listed) else "euclidean"
+    return extract_rows(source, options, choose_features(source, options, metric), metric), metric
+
+
+def transformed(options: Options, data: "Extract") -> tuple["Transform | None", "Array"]:
+    from densescan.engine.transform import fit_transform
+
+    if not options.scale and options.pca is None:
+        return None, data.X
+    transform = fit_transform(data.X, options.scale, options.pca)
+    return transform, transform.apply(data.X)
+
+
+def picture_endings(options: Options) -> tuple[str, ...]:
+    """Refuses now, not after the work, if matplotlib is missing."""
+    if not options.plot:
+        return ()
+    from densescan.plot.canvas import PICTURE_ENDINGS, matplotlib
+
+    matplotlib("figure")
+    return PICTURE_ENDINGS
+
+
+def rounded(eps: float) -> float:
+    """Short enough to be typed again, with the same result."""
+    return float(f"{eps:.3g}")
+
+
+def eps_option(eps: float, metric: str) -> str:
+    return f"--eps {eps:.10g}{'m' * (metric == 'geo')}"

@@ -1,11 +1,16 @@
 """`--plot` and `--report`."""
 
+import base64
+import io
 import json
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from densescan.engine.settings import Settings
+from densescan.engine.sweep import Sweep, k_distances
+from densescan.plot import curves
 from densescan.plot.canvas import offscreen_figure, save_figure
 from densescan.plot.scatter import clusters
 from densescan.plot.view import view_of
@@ -17,6 +22,7 @@ from densescan.tables.json_files import records_of, to_json
 from densescan.tables.source import Source, is_text
 
 _MOST_CLUSTER_COLUMNS = 20
+_CURVE_ROWS = 2000
 
 
 def write_plot(path: Path, data: Extract, X: Array, labels: Int64s, metric: str) -> None:
@@ -57,7 +63,7 @@ def write_page(
     if (at := _naming_column(data)) is not None:
         cells, name = plain(source[at]).fill_null(""), source.column_names[at]
         details[f"{name} "] = [text[:80] for text in cells.take(data.rows[rows]).to_pylist()]
-        table = table.add_column(2, f"typical {name}", cells.take(representatives.to_numpy() - 1))
+        table = table.add_column(2, f"example {name}", cells.take(representatives.to_numpy() - 1))
     listed = [list(record.values()) for record in records_of(table)]
     listing = {"columns": table.column_names, "rows": json.loads(to_json(listed))}
     write_report(
@@ -67,3 +73,22 @@ def write_page(
         details,
         content | {"title": Path(data.source.name).name, "clusters": listing},
     )
+
+
+def write_eps_plot(path: Path, swept: Sweep, eps: float) -> None:
+    figure = offscreen_figure(figsize=(12, 4.5))
+    left, right = figure.subplots(1, 2)
+    curves.k_distance(swept.k_distances(), eps, ax=left)
+    curves.sweep(swept, eps, ax=right)
+    save_figure(figure, path)
+
+
+def k_distance_image(X: Array, settings: Settings, eps: float | None) -> str | None:
+    """As a data URL."""
+    if settings.min_samples > len(X):
+        return None
+    distances = k_distances(X, settings.min_samples, settings.metric.name, sample=_CURVE_ROWS)
+    figure, image = offscreen_figure(figsize=(5, 3)), io.BytesIO()
+    curves.k_distance(distances, eps, ax=figure.subplots())
+    figure.savefig(image, format="png", dpi=130)
+    return f"data:image/png;base64,{base64.b64encode(image.getvalue()).decode()}"

@@ -31,13 +31,18 @@ def count_roles(data: Extract, labels: Int64s, n_cores: int) -> dict[str, Any]:
     }
 
 
-def headlines(data: Extract, counts: dict[str, Any]) -> list[str]:
-    names, used = data.choice.features, counts["rows"] - counts["skipped"]
+def columns_line(data: Extract) -> str:
+    names = [name.strip() for name in data.choice.features]
+    if data.choice.in_degrees:
+        return f"Latitude: {names[0]}; longitude: {names[1]}"
     listed = ", ".join(names) if len(names) <= 8 else f"{names[0]} to {names[-1]} ({len(names)})"
+    return f"Columns: {listed}"
+
+
+def headlines(data: Extract, counts: dict[str, Any]) -> list[str]:
+    used = counts["rows"] - counts["skipped"]
     lines = [
-        f"Latitude: {names[0]}; longitude: {names[1]}"
-        if data.choice.in_degrees
-        else f"Columns: {listed}",
+        columns_line(data),
         f"{counts['clusters']:,} cluster{'' if counts['clusters'] == 1 else 's'} in {used:,} rows",
         f"{counts['core']:,} core, {counts['border']:,} border, {counts['noise']:,} noise "
         f"({counts['noise'] / used:.1%})",
@@ -48,15 +53,16 @@ def headlines(data: Extract, counts: dict[str, Any]) -> list[str]:
     return lines
 
 
-def warnings_for(data: Extract, labels: Int64s) -> Iterator[str]:
+def warnings_for(data: Extract, labels: Int64s, has_eps: bool) -> Iterator[str]:
     shares = np.bincount(labels + 1, minlength=2) / len(labels)
-    if shares[1:].max() > 0.5:
+    if has_eps and shares[1:].max() > 0.5:
         yield (
             f"Cluster {shares[1:].argmax()} holds {shares[1:].max():.0%} of the rows. If it should "
             "be several, try a smaller --eps or a larger --min-samples."
         )
     if shares[0] > 0.9:
-        yield f"{shares[0]:.0%} of the rows are noise. Try a larger --eps or a smaller --min-samples."
+        advice = f"Try {'a larger --eps or ' * has_eps}a smaller --min-samples."
+        yield f"{shares[0]:.0%} of the rows are noise. {advice}"
     at_zero = (
         np.count_nonzero((data.X[:, 0] == 0) & (data.X[:, -1] == 0)) if data.X.shape[1] == 2 else 0
     )

@@ -1,15 +1,37 @@
 """A fitted model."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 
+from densescan.algorithms.dendrogram import Dendrogram
 from densescan.engine.settings import Settings
 from densescan.engine.transform import Transform
 from densescan.inputs.points import is_sparse
-from densescan.inputs.sides import Sides, SideScheme
+from densescan.inputs.sides import NO_SIDES, Sides, SideScheme
 from densescan.runtime.arrays import Doubles, Int64s, Matrix
+
+
+@dataclasses.dataclass
+class Hierarchy:
+    """What HDBSCAN knows beyond the labels. All but `kinds` is about the finite rows only."""
+
+    parameters: dict[str, Any]
+    line: Dendrogram
+    kinds: Int64s  # [row of X]: 0, or the label of a row that is not finite
+    limits: Doubles  # [row]: the highest reachability at which a new row joins its cluster
+    strengths: Doubles
+    outlier_scores: Doubles
+    index: Any = None  # Of all rows, built by the first prediction.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"index": None}
+
+    @functools.cached_property
+    def core_distances(self) -> Doubles:
+        return self.line.cores[np.argsort(self.line.rows)]
 
 
 @dataclasses.dataclass
@@ -26,6 +48,7 @@ class Clustering:
     sides: Sides
     scheme: SideScheme
     transform: Transform | None = None  # What was done to the columns before the fit.
+    hierarchy: Hierarchy | None = None
     index: Any = None  # Of the core points, built by the first prediction.
 
     def __getstate__(self) -> dict[str, Any]:
@@ -48,3 +71,17 @@ class Clustering:
 
             return sparse.vstack([self.core_points, self.other_points], "csr")[places[rows]]
         return np.concatenate([self.core_points, self.other_points]).take(places[rows], axis=0)
+
+
+def from_labels(
+    X: Matrix, labels: Int64s, core_distances: Doubles, settings: Settings, algorithm: str
+) -> Clustering:
+    """For methods with no eps and no border points. A typical core distance stands in for eps."""
+    usable = core_distances[:: len(labels) // 1000 + 1]
+    usable = usable[(usable > 0) & (usable < np.inf)]
+    settings = dataclasses.replace(settings, eps=float(np.median(usable)) if len(usable) else 1.0)
+    cores, others = np.flatnonzero(labels >= 0), np.flatnonzero(labels < 0)
+    copies = (X[rows] if is_sparse(X) else X.take(rows, axis=0) for rows in (cores, others))
+    return Clustering(
+        settings, algorithm, labels, cores, next(copies), next(copies), None, NO_SIDES, SideScheme()
+    )

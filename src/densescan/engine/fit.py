@@ -1,6 +1,7 @@
 """One DBSCAN fit."""
 
 import dataclasses
+import math
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from densescan.algorithms.naming import number_clusters
 from densescan.engine import settings as options
+from densescan.engine.choose_eps import choose_eps
 from densescan.engine.clustering import Clustering
 from densescan.engine.searching import name_rows
 from densescan.engine.settings import Settings, check_combination
@@ -51,12 +53,16 @@ def fit_dbscan(
             options.SPARSE: is_sparse(points),
             options.TIMES: times is not None,
             options.GROUPS: groups is not None,
+            options.WEIGHTS: weights is not None,
             options.NEGATIVE: weights is not None and weights.min() < 0,
         }
+        brought[options.RANKING] = math.isnan(settings.eps)
         check_combination(settings, *(option for option, used in brought.items() if used))
         check_values(points, settings.metric, team)
         sides, scheme = check_sides(times, groups, settings.time_eps, n_rows)
         settings = dataclasses.replace(settings, metric=settings.metric.fitted_to(points))
+        if math.isnan(settings.eps):
+            settings = dataclasses.replace(settings, eps=choose_eps(points, settings, team))
         by_row, algorithm = name_rows(points, sides, weights, settings, team)
         labels, core_rows, other_rows = number_clusters(by_row, n_rows, team)
         copies = _copy_rows(points, core_rows, team), _copy_rows(points, other_rows, team)

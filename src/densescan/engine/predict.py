@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from densescan.algorithms.nearest import NearestIndex, nearest_in_graph
+from densescan.algorithms.nearest import NOBODY, Lists, NearestIndex, nearest_in_graph
 from densescan.engine.clustering import Clustering
 from densescan.engine.fit import check_values
+from densescan.engine.hdbscan import predict_by_hierarchy, row_kinds, with_other_rows
 from densescan.engine.searching import graph_of, searchable
 from densescan.engine.settings import SPARSE, check_combination
 from densescan.inputs.points import as_matrix, is_sparse
@@ -33,12 +34,12 @@ def _build_index(model: Clustering, metric: CompiledMetric, team: Team) -> Any:
     return NearestIndex(frozen(cores), sides, plan, team)
 
 
-def _nearest_cores(model: Clustering, X: Matrix, sides: Sides, radius: float, team: Team) -> Int64s:
+def _nearest_cores(model: Clustering, X: Matrix, sides: Sides, radius: float, team: Team) -> Lists:
     metric, radii = model.settings.metric, [radius]
     if isinstance(metric, CompiledMetric):
         index = model.index = model.index or _build_index(model, metric, team)
         if isinstance(index, NearestIndex):
-            return index.find(X.toarray() if is_sparse(X) else X, sides, radius, team)
+            return index.find(X.toarray() if is_sparse(X) else X, sides, 1, radius, team)
         from scipy.sparse import csr_array
 
         # The inverted index gains from a small radius, and most rows need no larger one.
@@ -47,9 +48,8 @@ def _nearest_cores(model: Clustering, X: Matrix, sides: Sides, radius: float, te
     else:
         X = X[:, model.core_rows] if isinstance(metric, Precomputed) else X
         graph = graph_of(X, model.core_points, metric)
-    return nearest_in_graph(
-        graph, X.shape[0], sides, model.sides.subset(model.core_rows), radii, team
-    )
+    both_sides = sides, model.sides.subset(model.core_rows)
+    return nearest_in_graph(graph, np.arange(X.shape[0]), 1, radii, team, both_sides)
 
 
 def _nearest_labels(
@@ -57,9 +57,9 @@ def _nearest_labels(
 ) -> Int64s:
     if X.shape[0] == 0 or len(model.core_rows) == 0:
         return np.full(X.shape[0], -1)
-    nearest = _nearest_cores(model, X, sides, radius, team)
-    labels = model.labels.take(model.core_rows.take(nearest))
-    labels[nearest < 0] = -1
+    nearest = _nearest_cores(model, X, sides, radius, team).targets[:, 0]
+    labels = model.labels.take(model.core_rows.take(nearest, mode="clip"))
+    labels[nearest == NOBODY] = -1
     return labels
 
 
@@ -68,15 +68,24 @@ def predict(model: Clustering, X: Any, times: Any = None, groups: Any = None) ->
     points = as_matrix(np.empty((0, width)) if isinstance(X, list) and not X else X, least_rows=0)
     if points.shape[1] != width:
         raise ValueError(
-            f"X has {points.shape[1]} features, but DBSCAN is expecting {width} features as input."
+            f"X has {points.shape[1]} features, but {'H' * bool(model.hierarchy)}DBSCAN is "
+            f"expecting {width} features as input."
         )
     if is_sparse(points):
         check_combination(settings, SPARSE)
     with Team(settings.n_jobs, settings.verbose) as team:
+        kinds = row_kinds(points, settings.metric) if model.hierarchy else None
+        points = points if kinds is None or not kinds.any() else points[kinds == 0]
         check_values(points, settings.metric, team)
         points = model.transform.apply(points) if model.transform else points
         sides = model.scheme.encode(times, groups, points.shape[0])
-        return _nearest_labels(model, points, sides, settings.eps, team)
+        if kinds is None:
+            return _nearest_labels(model, points, sides, settings.eps, team)
+        return (
+            with_other_rows(predict_by_hierarchy(model, points, team), kinds)
+            if points.shape[0]
+            else kinds
+        )
 
 
 def assign_noise(model: Clustering, max_distance: object = None) -> Int64s:

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 
 from densescan import __version__
-from densescan.engine.clustering import Clustering
+from densescan.algorithms.dendrogram import Dendrogram
+from densescan.engine import hdbscan
+from densescan.engine.clustering import Clustering, Hierarchy
 from densescan.engine.fit import check_values
 from densescan.engine.settings import DEFAULTS, SPARSE, check_combination, check_settings
 from densescan.engine.transform import Transform
+from densescan.inputs.parameters import positive_number
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
 from densescan.inputs.sides import NO_SIDES, Sides, SideScheme
 from densescan.metrics.catalogue import make_metric
@@ -20,6 +23,7 @@ from densescan.runtime.arrays import Array, Matrix
 from densescan.runtime.threads import Team
 
 KIND, VERSION = "densescan model", 1
+_BY_ROW = ("limits", "strengths", "outlier_scores")
 
 
 def _pack_matrix(X: Matrix) -> object:
@@ -35,6 +39,11 @@ def _unpack_matrix(packed: Any) -> Matrix:
         arrays = packed["values"], packed["columns"], packed["starts"]
         packed = csr_array(arrays, tuple(packed["shape"]))
     return as_matrix(packed, least_rows=0)
+
+
+def _pack_hierarchy(hierarchy: Hierarchy) -> dict[str, Any]:
+    names = ("parameters", "kinds", *_BY_ROW)
+    return {name: getattr(hierarchy, name) for name in names} | {"line": hierarchy.line._asdict()}
 
 
 def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[str, Any]) -> None:
@@ -56,7 +65,9 @@ def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[s
         "format": KIND,
         "version": VERSION,
         "written_by": __version__,
-        "method": "dbscan",
+        "method": "hdbscan" if model.hierarchy else "dbscan",
+        "eps": settings.eps,
+        "hierarchy": model.hierarchy and _pack_hierarchy(model.hierarchy),
         "parameters": parameters,
         "fitted_metric_params": settings.metric.params,
         "algorithm": model.algorithm,
@@ -100,6 +111,21 @@ def _unpack_sides(content: dict[str, Any], n_rows: int) -> tuple[Sides, SideSche
     return sides, scheme
 
 
+def _unpack_hierarchy(packed: dict[str, Any], n_rows: int) -> Hierarchy:
+    packed["line"] = Dendrogram(**packed["line"])
+    hierarchy = Hierarchy(**packed)
+    line = hierarchy.line
+    hdbscan.check_parameters({name: hierarchy.parameters[name] for name in hdbscan.DEFAULTS})
+    for values in (line.gaps, line.cores, *(packed[name] for name in _BY_ROW)):
+        _require(values.dtype == np.float64 and values.shape == (n_rows,), "levels")
+    _require(
+        line.rows.dtype == np.int32 and np.array_equal(np.sort(line.rows), np.arange(n_rows)),
+        "rows",
+    )
+    _require(np.sum(_whole_numbers(hierarchy.kinds, -3, 1, "rows") == 0) == n_rows, "rows")
+    return hierarchy
+
+
 def _unpack(content: dict[str, Any]) -> Clustering:
     """Kernels trust their arrays, so everything is checked."""
     given = {name: content["parameters"][name] for name in DEFAULTS}
@@ -108,7 +134,9 @@ def _unpack(content: dict[str, Any]) -> Clustering:
     metric = make_metric(
         given["metric"], given["p"], content["fitted_metric_params"], given["periodic"]
     )
-    settings = dataclasses.replace(check_settings(**given), metric=metric)
+    settings = dataclasses.replace(
+        check_settings(**given), metric=metric, eps=positive_number("eps", content["eps"])
+    )
     cores, others = _unpack_matrix(content["core_points"]), _unpack_matrix(content["other_points"])
     n_rows = cores.shape[0] + others.shape[0]
     _require(cores.shape[1] == others.shape[1] and type(cores) is type(others), "points")
@@ -129,13 +157,24 @@ def _unpack(content: dict[str, Any]) -> Clustering:
         str(content["algorithm"]),
         content["transform"] and Transform(**content["transform"]),
     )
+    hierarchy = content["hierarchy"] and _unpack_hierarchy(content["hierarchy"], n_rows)
     if transform:
         _require(
             transform.apply(np.zeros((1, len(transform.offsets)))).shape[1] == cores.shape[1],
             "scaling and PCA",
         )
     return Clustering(
-        settings, algorithm, labels, core_rows, cores, others, weights, sides, scheme, transform
+        settings,
+        algorithm,
+        labels,
+        core_rows,
+        cores,
+        others,
+        weights,
+        sides,
+        scheme,
+        transform,
+        hierarchy,
     )
 
 

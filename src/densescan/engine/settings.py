@@ -1,5 +1,6 @@
 """A fit's parameters, checked, and the table of what goes with what."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,13 +39,18 @@ DEFAULTS: dict[str, Any] = {
 
 HNSW, PERIODIC, SPARSE = "algorithm='hnsw'", "periodic", "sparse input"
 TIMES, GROUPS, NEGATIVE = "times", "groups", "negative weights"
-CONFLICTS = {HNSW: (SPARSE, TIMES, GROUPS, NEGATIVE), PERIODIC: (SPARSE,)}
+WEIGHTS, RANKING = "weights", "HDBSCAN, OPTICS or choosing eps"
+CONFLICTS = {
+    HNSW: (SPARSE, TIMES, GROUPS, NEGATIVE),
+    PERIODIC: (SPARSE,),
+    RANKING: (HNSW, PERIODIC, TIMES, GROUPS, WEIGHTS),
+}
 
 
 @dataclass(frozen=True)
 class Settings:
     given: dict[str, Any]  # As the user gave them.
-    eps: float
+    eps: float  # NaN until "auto" has been chosen.
     min_samples: int
     metric: Metric
     algorithm: str
@@ -78,16 +84,18 @@ def check_combination(settings: Settings, *in_use: str) -> None:
             raise ParameterError(f"{option} does not go with {clashes[0]}. Drop one of the two.")
 
 
-def check_settings(**parameters: Any) -> Settings:
+def check_settings(ranking: bool = False, **parameters: Any) -> Settings:
+    """`ranking` is for the jobs that start from core distances."""
     given = DEFAULTS | parameters
     metric = make_metric(given["metric"], given["p"], given["metric_params"], given["periodic"])
     positive_integer("leaf_size", given["leaf_size"])
     if given["p"] is not None:
         positive_number("p", given["p"])
+    automatic = isinstance(given["eps"], str) and given["eps"] == "auto"
     batch_size, time_eps = given["batch_size"], given["time_eps"]
     settings = Settings(
         given,
-        metric.check_eps(given["eps"]),
+        math.nan if automatic else metric.check_eps(given["eps"]),
         positive_integer("min_samples", given["min_samples"]),
         metric,
         one_of("algorithm", given["algorithm"], ALGORITHMS),
@@ -96,5 +104,5 @@ def check_settings(**parameters: Any) -> Settings:
         None if time_eps is None else duration("time_eps", time_eps),
         bool(given["verbose"]),
     )
-    check_combination(settings)
+    check_combination(settings, *[RANKING] * (ranking or automatic))
     return settings

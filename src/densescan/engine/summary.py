@@ -15,7 +15,7 @@ from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix
 _NARROW = 8
 
 
-class _Members:
+class Members:
     """The clustered rows, and reductions over each cluster's."""
 
     def __init__(self, labels: Int64s, weights: Doubles | None) -> None:
@@ -51,7 +51,7 @@ class _Members:
         return best[np.unique(self.labels[best], return_index=True)[1]]
 
 
-def _from_matrix(D: Matrix, members: _Members) -> tuple[None, Int64s, Doubles]:
+def _from_matrix(D: Matrix, members: Members) -> tuple[None, Int64s, Doubles]:
     """The medoid; in a sparse matrix, which lacks distances, the row with most neighbours."""
     if is_sparse(D):
         return (
@@ -67,7 +67,7 @@ def _from_matrix(D: Matrix, members: _Members) -> tuple[None, Int64s, Doubles]:
     return None, medoids, members.extreme(np.maximum, D[medoids[members.labels], members.rows])
 
 
-def _from_points(X: Matrix, members: _Members, metric: Metric) -> tuple[Matrix, Int64s, Doubles]:
+def _from_points(X: Matrix, members: Members, metric: Metric) -> tuple[Matrix, Int64s, Doubles]:
     labels, places = members.labels, np.arange(len(members.rows))
     if isinstance(metric, CompiledMetric) and not is_sparse(X):
         centres = np.ascontiguousarray(metric.centres(X, labels, members.average))
@@ -101,7 +101,7 @@ def summarise(model: Clustering, labels: Int64s, original: Array | None = None) 
 
     `original` is X, if at hand. Centres are then in its units, as they were before any transform.
     """
-    members, metric, scheme = _Members(labels, model.weights), model.settings.metric, model.scheme
+    members, metric, scheme = Members(labels, model.weights), model.settings.metric, model.scheme
     count, X = (
         len(members.sizes),
         model.points(members.rows)

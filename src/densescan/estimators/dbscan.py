@@ -1,32 +1,31 @@
 """DBSCAN as a scikit-learn estimator and function."""
 
-import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import validate_data
 
 from densescan.engine.clustering import Clustering
 from densescan.engine.fit import fit_dbscan
-from densescan.engine.predict import assign_noise, predict
-from densescan.engine.saving import load_model, save_model
+from densescan.engine.predict import assign_noise
 from densescan.engine.settings import DEFAULTS, check_settings
 from densescan.engine.summary import summarise
+from densescan.estimators.base import Predictor
 from densescan.runtime.arrays import Array, Int64s
 
 
-class DBSCAN(ClusterMixin, BaseEstimator):
+class DBSCAN(Predictor):
     """Density-based clustering with the exact textbook labels, in linear memory.
 
     Parameters
     ----------
     eps : float or str, default=0.5
         Two points are neighbours when their distance is at most `eps`. With ``metric="geo"`` it
-        is in metres, or text such as ``"500m"``, ``"2km"`` or ``"1mi"``.
+        is in metres, or text such as ``"500m"``, ``"2km"`` or ``"1mi"``. ``"auto"`` takes
+        `suggest_eps`.
     min_samples : int, default=5
         A point is core when this many points (or this much weight), itself included, are its
         neighbours.
@@ -61,6 +60,8 @@ class DBSCAN(ClusterMixin, BaseEstimator):
     core_sample_indices_ : ndarray of shape (n_core_samples,)
     components_ : ndarray or sparse matrix of shape (n_core_samples, n_features)
         A copy of the core rows.
+    eps_ : float
+        The eps that was used, as a number.
     algorithm_ : str
         The search that ran.
     n_features_in_ : int
@@ -103,21 +104,12 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         self.time_eps = time_eps
         self.verbose = verbose
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
-        return tags
-
     def _adopt(self, model: Clustering) -> Self:
-        self._model = model
         self.labels_ = model.labels.copy()  # Users do edit it.
         self.core_sample_indices_ = model.core_rows
         self.components_ = model.core_points
-        self.algorithm_ = model.algorithm
-        self.n_features_in_ = model.n_features
-        return self
+        self.eps_ = model.settings.eps
+        return super()._adopt(model)
 
     def fit(
         self,
@@ -161,10 +153,7 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         A tie goes to the lower row. Pass `times` and `groups` if the fit had them; an unseen group
         gives -1. With ``metric="precomputed"``, `X` holds distances to the fitted rows.
         """
-        model = self._fitted()
-        if hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray):
-            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        return predict(model, X, times, groups)
+        return self._predict(X, times, groups)
 
     def assign_noise(self, max_distance: float | str | None = None) -> Int64s:
         """New labels in which noise takes the cluster of its nearest core point.
@@ -181,16 +170,6 @@ class DBSCAN(ClusterMixin, BaseEstimator):
         also `group`, `weight`, `start`, `end` and `duration`.
         """
         return summarise(self._fitted(), self._fitted().labels)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, which includes the fitted rows, to a file for `densescan.load`."""
-        names = getattr(self, "feature_names_in_", None)
-        save_model(path, self._fitted(), {} if names is None else {"names": list(names)})
-
-    def _fitted(self) -> Clustering:
-        if not hasattr(self, "_model"):
-            check_is_fitted(self, "_model")
-        return self._model
 
 
 def dbscan(
@@ -211,12 +190,3 @@ def dbscan(
     model = DBSCAN(eps, metric=metric, **parameters)
     model.fit(X, sample_weight=sample_weight, times=times, groups=groups)
     return model.core_sample_indices_, model.labels_
-
-
-def load(path: str | os.PathLike[str]) -> DBSCAN:
-    """Open a model that `save` wrote. No code in the file is ever run."""
-    model, features = load_model(path)
-    estimator = DBSCAN(**model.settings.given)._adopt(model)
-    if "names" in features:
-        estimator.feature_names_in_ = np.array(features["names"], object)
-    return estimator

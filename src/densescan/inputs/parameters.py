@@ -57,6 +57,12 @@ def positive_integer(name: str, value: object) -> int:
     return int(value)
 
 
+def boolean(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ParameterError(f"{name} must be True or False, but is {value!r}.")
+    return bool(value)
+
+
 def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ParameterError(f"{name} {value!r} is unknown. Use one of: {', '.join(choices)}.")

@@ -28,11 +28,11 @@ class Reach(NamedTuple):
 
 
 @subroutine
-def outer_radius(reach: Reach, distance: float) -> float:
+def outer_radius(reach: Reach, distance: Any) -> Any:
     if reach.shape == ARC:
         angle = distance * reach.factor
         return (2 * math.sin(angle / 2) if angle < math.pi else 2.0) + reach.error
-    return reach.factor * (math.sqrt(distance) if reach.shape == ROOT else distance) + reach.error
+    return reach.factor * (np.sqrt(distance) if reach.shape == ROOT else distance) + reach.error
 
 
 class Metric:

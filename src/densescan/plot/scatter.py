@@ -54,6 +54,9 @@ def clusters(
     ax.set_ylabel(view.axis_names[1], parse_math=False)
     title = f"{len(view.by_size):,} clusters in {len(view.labels):,} points"
     title += f", {np.mean(view.labels < 0):.0%} noise (grey)"
+    inside = ((view.xy >= low) & (view.xy <= high)).all(axis=1) & (view.labels >= 0)
+    if beyond := len(view.by_size) - np.count_nonzero(np.bincount(view.labels[inside])):
+        title += f"; {beyond:,} far off, not shown"
     ax.set_title(
         title + (f"; {len(rows):,} drawn" if len(rows) < len(view.labels) else ""), loc="left"
     )

@@ -12,7 +12,10 @@ from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
 from densescan.runtime.threads import Team
 
 NOISE_COLOUR = "#b9bec4"
-PALETTE = ["#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#17becf", "#e377c2", "#8c564b", "#bcbd22", "#0b4f8a", "#f2b600", "#00876c"]  # fmt: skip
+PALETTE = [
+    "#1f77b4", "#ff7f0e", "#2ca02c", "#d62728", "#9467bd", "#17becf",
+    "#e377c2", "#8c564b", "#bcbd22", "#0b4f8a", "#f2b600", "#00876c",
+]  # fmt: skip
 _MOST_OUTLINES = 2000
 _SHOWN_OF_EACH = 3
 

@@ -134,6 +134,15 @@ class Team:
         finally:
             queue.clear()
 
+    def repeat(
+        self, step: Callable[[], object], label: str, share_done: Callable[[], float]
+    ) -> None:
+        """Take brief steps on the calling thread until all is done."""
+        with progress_bar(label if self._verbose else "") as show:
+            while share_done() < 1:
+                step()
+                show(share_done())
+
     def supervise(
         self, task: Callable[[], object], threads: int, label: str, share_done: Callable[[], float]
     ) -> None:

@@ -1,7 +1,7 @@
 """Searches with no geometry: they list the neighbours of a block of rows."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -36,12 +36,12 @@ class Graph(Protocol):
     @property
     def releases_gil(self) -> bool: ...
 
-    def near(self, rows: Int64s, eps: float, measured: bool = False) -> Edges:
-        """The edges within eps, with their distances if `measured`."""
+    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
+        """The edges within eps. If `measured`: with distances, and eps may be one per target."""
 
 
-def _threshold(distances: Array, eps: float, measured: bool) -> Edges:
-    hits = np.flatnonzero(distances <= np.float64(eps))
+def _threshold(distances: Array, eps: Any, measured: bool) -> Edges:
+    hits = np.flatnonzero(distances <= np.asarray(eps, np.float64))
     ends = hits.searchsorted(np.arange(len(distances) + 1) * distances.shape[1])
     places = np.repeat(np.arange(len(distances)), np.diff(ends))
     targets = hits - places * distances.shape[1]
@@ -57,7 +57,7 @@ class DenseGraph:
     def block_rows(self) -> int:
         return BLOCK_PAIRS // self.distances.shape[1] + 1
 
-    def near(self, rows: Int64s, eps: float, measured: bool = False) -> Edges:
+    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
         unbroken = rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
         block = self.distances[rows[0] : rows[-1] + 1] if unbroken else self.distances[rows]
         return _threshold(block, eps, measured)
@@ -72,11 +72,11 @@ class StoredGraph:
     def block_rows(self) -> int:
         return int(BLOCK_PAIRS * self.distances.shape[0] // (self.distances.nnz + 1) + 1)
 
-    def near(self, rows: Int64s, eps: float, measured: bool = False) -> Edges:
+    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
         block = self.distances[rows]
         places = np.repeat(np.arange(len(rows)), np.diff(block.indptr))
         edges = Edges(places, block.indices, block.data if measured else None)
-        return edges.subset(block.data <= np.float64(eps))
+        return edges.subset(block.data <= (eps[block.indices] if np.ndim(eps) else np.float64(eps)))
 
 
 @dataclass(frozen=True)
@@ -94,5 +94,5 @@ class PairwiseGraph:
         pairs = _PYTHON_BLOCK_PAIRS if self.metric.runs_python else 4 * BLOCK_PAIRS
         return int(pairs // self.targets.shape[0] + 1)
 
-    def near(self, rows: Int64s, eps: float, measured: bool = False) -> Edges:
+    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
         return _threshold(self.metric.matrix(self.queries[rows], self.targets), eps, measured)

@@ -6,7 +6,7 @@ the squared Euclidean distance, or the Manhattan distance.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -64,7 +64,7 @@ def _find_pairs(
     index: Postings,
     queries: Terms,
     rows: Int64s,
-    limits: tuple[float, float, float],
+    limits: tuple[float, Doubles, float],
     overlaps: Doubles,
     query_values: Doubles,
     found: Array,
@@ -73,11 +73,12 @@ def _find_pairs(
     """List each row's possible neighbours: as themselves if sure, else as their complements."""
     (inner, outer, error), targets, by_column = limits, index.targets, index.by_column
     n_targets, n_found = len(targets.rows.starts) - 1, 0
+    loosest = outer[-1]
     for place in range(len(rows)):
         row = rows[place]
         size, head = queries.sizes[row], queries.heads[row]
         # Skip the common columns if they alone could not bring a typical row near.
-        skipping = head * index.large_head < 0.4 * (size + index.typical_size - outer)
+        skipping = head * index.large_head < 0.4 * (size + index.typical_size - loosest)
         for at in range(queries.rows.starts[row], queries.rows.starts[row + 1]):
             column, value = queries.rows.columns[at], queries.rows.values[at]
             query_values[column] = value
@@ -87,7 +88,9 @@ def _find_pairs(
                     overlaps[np.uint64(by_column.columns[entry])] += overlap
         for first in range(0, n_targets, LANES):
             most = multiply_add(load(targets.heads, first), head * skipping, load(overlaps, first))
-            lanes = ~((load(targets.sizes, first) + size) * (1 - error) - 2 * most > outer)
+            lanes = ~(
+                (load(targets.sizes, first) + size) * (1 - error) - 2 * most > load(outer, first)
+            )
             lanes &= (1 << (LANES if first + LANES <= n_targets else n_targets - first)) - 1
             while lanes:
                 target = first + first_lane(lanes)
@@ -96,7 +99,7 @@ def _find_pairs(
                 overlap = (
                     _full_overlap(index, query_values, target) if skipping else overlaps[target]
                 )
-                if not both * (1 - error) - 2 * overlap > outer:
+                if not both * (1 - error) - 2 * overlap > outer[target]:
                     found[n_found] = target if both * (1 + error) - 2 * overlap < inner else ~target
                     n_found += 1
                     counts[place] += 1
@@ -188,20 +191,25 @@ class InvertedGraph:
     def block_rows(self) -> int:
         return 8 * BLOCK_PAIRS // self.index.n_rows + 1
 
-    def _limits(self, eps: float) -> tuple[float, float, float]:
-        """Totals that are surely near and surely far, and the error as a share of both sizes."""
+    @np.errstate(all="ignore")
+    def _limits(self, eps: Any) -> tuple[float, Doubles, float]:
+        """The total that is surely near, those that are surely far, and the error per unit size.
+
+        The far ones are by target, and end with the largest.
+        """
         metric, width = self.index.metric, max(self.longest_pair, 1)
-        inner, outer = (
-            max(metric.inner_radius(eps, width), 0),
-            outer_radius(metric.reach(width), eps),
-        )
-        error, outer = (4 * width + 64) * DOUBLE_ROUNDOFF, outer if outer < 1e100 else math.inf
+        inner = 0.0 if np.ndim(eps) else max(metric.inner_radius(eps, width), 0.0)
+        outer = np.full(len(self.index.postings.targets.sizes) + 1, np.max(eps), np.float64)
+        outer[: self.index.n_rows] = eps
+        outer = outer_radius(metric.reach(width), outer.clip(0))
+        outer[outer > 1e100] = math.inf
+        error = (4 * width + 64) * DOUBLE_ROUNDOFF
         if self.index.postings.manhattan:
             return inner, outer, error
         ratio = width ** (0.5 - 1 / metric.formula.power)  # Between Euclid's norm and this one.
         return (inner * min(ratio, 1)) ** 2, (outer * max(ratio, 1)) ** 2, error
 
-    def near(self, rows: Int64s, eps: float, measured: bool = False) -> Edges:
+    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
         index, counts = self.index, np.zeros(len(rows), np.int64)
         found = np.empty(len(rows) * index.n_rows, np.int32)
         scratch = np.zeros(len(index.postings.targets.sizes)), np.zeros(index.width)
@@ -217,4 +225,5 @@ class InvertedGraph:
             index.exact_rows,
             targets[unsure],
         )
-        return Edges(places, targets, distances if measured else None).subset(distances <= eps)
+        near = distances <= (eps[targets] if np.ndim(eps) else eps)
+        return Edges(places, targets, distances if measured else None).subset(near)

@@ -105,8 +105,8 @@ class Plan:
         )
 
 
-def _pick_by_shape(n_rows: int, width: int, has_product: bool, has_sides: bool) -> str:
-    if width <= _GRID_WIDTH and not has_sides:
+def _pick_by_shape(n_rows: int, width: int, has_product: bool, uneven: bool) -> str:
+    if width <= _GRID_WIDTH and not uneven:
         return "grid"
     if width <= _TREE_WIDTH or n_rows < _WORTH_PROJECTING or not has_product:
         return "kd_tree"
@@ -120,8 +120,15 @@ def _typical_spread(X: Array, metric: CompiledMetric, scales: Doubles) -> float:
 
 
 def plan_search(
-    X: Array, sides: Sides, metric: CompiledMetric, eps: float, asked: str, batch_size: int | None
+    X: Array,
+    sides: Sides,
+    metric: CompiledMetric,
+    eps: float,
+    asked: str,
+    batch_size: int | None,
+    ranking: bool = False,
 ) -> Plan:
+    """`ranking` is for searches by rank, which need leaves as tight as medians make them."""
     width = metric.embedded_width(X.shape[1])
     radius = outer_radius(metric.reach(X.shape[1]), eps)
     scales = np.ones(width) if metric.axis_scales is None else metric.axis_scales
@@ -129,7 +136,7 @@ def plan_search(
     unit = min(max(radius, 1e-9 * _typical_spread(X, metric, scales)), 1e200)
     scales = scales / unit
     has_product = isinstance(metric.norm, SquareNorm)
-    automatic = _pick_by_shape(len(X), width, has_product, len(sides.limits) > 0)
+    automatic = _pick_by_shape(len(X), width, has_product, ranking or len(sides.limits) > 0)
     algorithm = {"auto": automatic, "ball_tree": "kd_tree"}.get(asked, asked)
     projection = None
     if algorithm == "brute" and has_product:

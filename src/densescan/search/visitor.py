@@ -48,8 +48,8 @@ class Scratch(NamedTuple):
 class Visitor(Protocol):
     """A NamedTuple with `@compiled_methods`."""
 
-    def outer_radii(self, search: Search, leaf: int) -> Vector:
-        """How far the queries now look, in the trees' scale: one float, or one for each."""
+    def outer_radii(self, search: Search, leaf: int, node: int) -> Vector:
+        """How far the queries now look in a node, in the trees' scale: a float or a vector."""
 
     def narrow(self, leaf: int, lanes: int, node: int) -> int:
         """The queries that still have a use for this node of the targets."""
@@ -71,7 +71,7 @@ class RangeVisitor(Protocol):
         """Each lane of `near` is the mask of that query's neighbours; it is 0 outside `lanes`."""
 
 
-def _fixed_radius(self: object, search: Search, leaf: int) -> Vector:
+def _fixed_radius(self: object, search: Search, leaf: int, node: int) -> Vector:
     return search.maybe
 
 

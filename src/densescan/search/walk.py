@@ -51,6 +51,7 @@ def _near_children(
     Rounding is monotone, so no query's own distance from a box comes out smaller than this.
     """
     queries, targets = search.queries, search.targets
+    root = targets.level_starts[-1]
     total = apart = spread(np.float32(0))
     for axis in range(len(targets.origins)):
         exact_shift = queries.origins[axis, leaf] - load(targets.origins, (axis, first))
@@ -63,7 +64,7 @@ def _near_children(
         apart += magnitude(shift)
     slack = smaller(apart, load(targets.sizes, first)) * SLACK_PER_UNIT
     store(scratch.slack, (depth, 0), slack)
-    radius = largest_of(load(queries.slack, leaf * LANES) + visitor.outer_radii(search, leaf))
+    radius = largest_of(load(queries.slack, leaf * LANES) + visitor.outer_radii(search, leaf, root))
     far = total > outer_limit(search.norm, slack + radius)
     return search.sides.children_allowed(leaf, first) & ~far
 
@@ -119,7 +120,7 @@ def _descend(
             continue
         allowed, wholly_allowed = search.sides.lanes_allowed(leaf, node)
         slack = load(search.queries.slack, leaf * LANES) + scratch.slack[depth, child]
-        outer = outer_limit(search.norm, slack + visitor.outer_radii(search, leaf))
+        outer = outer_limit(search.norm, slack + visitor.outer_radii(search, leaf, node))
         active &= allowed & ~(_move_queries(search, scratch, depth, child, leaf, node) > outer)
         if not active:
             continue
@@ -170,12 +171,22 @@ def _starting_nodes(search: Search, scope: int, leaf: int, step: int) -> tuple[i
     return signed(targets.first_child[node]), targets.members[node] & ~own
 
 
+@inline
+def take_step(
+    search: Search, visitor: Any, scratch: Scratch, scope: int, leaf: int, lanes: int, step: int
+) -> None:
+    lanes = visitor.narrow(leaf, lanes, search.targets.level_starts[-1])
+    first, children = _starting_nodes(search, scope, leaf, step)
+    if lanes and children:
+        _descend(search, visitor, scratch, leaf, lanes, first, children)
+
+
 @kernel
 def _walk(
     search: Search, visitor: Visitor, scratch: Scratch, scope: int, steps: int, shared: Int64s
 ) -> None:
     search, visitor, scratch = borrow(search), borrow(visitor), borrow(scratch)
-    n_leaves, root = len(search.queries.offsets), search.targets.level_starts[-1]
+    n_leaves = len(search.queries.offsets)
     while True:
         start = atomic_add(shared, _NEXT_LEAF, search.batch_leaves)
         if start >= n_leaves:
@@ -185,48 +196,60 @@ def _walk(
             for leaf in range(start, stop if stop < n_leaves else n_leaves):
                 if shared_read(shared, _STOPPED):
                     return
-                lanes = visitor.narrow(leaf, signed(search.queries.members[leaf]), root)
-                first, children = _starting_nodes(search, scope, leaf, step)
-                if lanes and children:
-                    _descend(search, visitor, scratch, leaf, lanes, first, children)
+                lanes = signed(search.queries.members[leaf])
+                take_step(search, visitor, scratch, scope, leaf, lanes, step)
 
 
-def walk(search: Search, visitor: Any, team: Team, label: str, scope: Scope = Scope.ALL) -> None:
-    """Report each near pair in the scope once, unless the `Visitor` has turned it down."""
-    n_leaves, width, _ = search.targets.offsets.shape
-    levels = len(search.targets.level_starts)
-    if scope is not Scope.ALL:
-        steps = 1
-    elif search.tiled:
-        steps = 1 + 2 ** ((n_leaves - 1) // LANES).bit_length()
-    else:
-        steps = levels
+def count_steps(search: Search) -> int:
+    """Of a walk in the widest scope."""
+    if search.tiled:
+        return int(1 + 2 ** ((len(search.targets.offsets) - 1) // LANES).bit_length())
+    return len(search.targets.level_starts)
+
+
+def new_scratch(search: Search) -> Scratch:
+    width, levels = len(search.targets.origins), len(search.targets.level_starts)
+    ends = list(itertools.accumulate([levels * width, levels, width, 3, LANES, 2, levels]))
+    vectors = unshared((ends[-1], LANES), np.float32)
+    shifts, slack, moved, limits, totals, masks, stack = (
+        vectors[start:end] for start, end in itertools.pairwise([0, *ends])
+    )
+    return Scratch(
+        stack.view(np.int64),
+        shifts.reshape(levels, width, LANES),
+        slack,
+        moved.reshape(1, width, LANES),
+        limits,
+        totals,
+        masks.view(np.uint32),
+    )
+
+
+def walk(
+    search: Search,
+    visitor: Any,
+    team: Team,
+    label: str,
+    scope: Scope = Scope.ALL,
+    effort: float = 1,
+) -> None:
+    """Report each near pair in the scope once, unless the `Visitor` has turned it down.
+
+    `effort` is a query's work beside that of counting a few neighbours.
+    """
+    n_leaves, steps = len(search.targets.offsets), count_steps(search) if scope is Scope.ALL else 1
     shared = np.zeros(2 * _STOPPED, np.int64)
 
     def task() -> None:
-        ends = list(itertools.accumulate([levels * width, levels, width, 3, LANES, 2, levels]))
-        vectors = unshared((ends[-1], LANES), np.float32)
-        shifts, slack, moved, limits, totals, masks, stack = (
-            vectors[start:end] for start, end in itertools.pairwise([0, *ends])
-        )
-        scratch = Scratch(
-            stack.view(np.int64),
-            shifts.reshape(levels, width, LANES),
-            slack,
-            moved.reshape(1, width, LANES),
-            limits,
-            totals,
-            masks.view(np.uint32),
-        )
-        _walk(search, visitor, scratch, int(scope), steps, shared)
+        _walk(search, visitor, new_scratch(search), int(scope), steps, shared)
 
     n_queries = len(search.queries.rows)
     columns = search.judge.targets.single.shape[1] + search.judge.targets.double.shape[1]
     n_targets = n_leaves * LANES if scope is Scope.ALL else LANES * LANES
     each = 3 + columns * min(columns, 16) + (n_targets / 16 if search.tiled else 0)
-    threads = team.threads_for(n_queries * each)
+    threads = team.threads_for(n_queries * each * effort)
     try:
-        if n_queries * n_targets * columns < _BRIEF_WORK:
+        if n_queries * n_targets * columns * effort < _BRIEF_WORK:
             team.run([task] * threads, threads)
         else:
             team.supervise(task, threads, label, lambda: shared[_NEXT_LEAF] * LANES / n_queries)

@@ -1,5 +1,6 @@
 """Turns cells into numbers, however the file spells them."""
 
+import contextlib
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,20 +117,26 @@ def parse_numbers(source: Source, name: str, decimal: str | None, is_angle: bool
     return Parsed(values, blank, ~(np.isfinite(values) | blank))
 
 
-def with_types(table: pa.Table) -> pa.Table:
-    """Text columns as numbers, where that loses nothing: not 007, nor an id of 20 digits."""
+def with_types(table: pa.Table, measures: list[str]) -> pa.Table:
+    """Text columns as numbers, where that loses nothing: not 007, 1.10 or an id of 20 digits.
+
+    The `measures` are known to be numbers, so their spelling does not matter.
+    """
+
+    def typed(cells: Any, kind: pa.DataType, any_spelling: bool) -> Any:
+        numbers = cells.cast(kind)
+        spelt = compute.replace_substring_regex(cells, r"\.0$", "")
+        if not (any_spelling or numbers.cast(pa.string()).equals(spelt)):
+            raise pa.ArrowInvalid
+        return numbers
+
     columns = []
-    for cells in table.columns:
+    for name, cells in zip(table.column_names, table.columns, strict=True):
         filled = compute.if_else(compute.equal(cells, ""), None, cells)
-        blank = flags(filled.is_null())
-        for pattern, kind in (
-            (r"0|-?[1-9]\d{0,17}", pa.int64()),
-            (r"-?(?:0|[1-9]\d{0,14})(?:\.\d{1,17})?(?:[eE][-+]\d{1,2})?", pa.float64()),
-        ):
-            if not blank.all() and all(
-                (_matching(filled[:size], pattern) | blank[:size]).all() for size in (_SAMPLE, None)
-            ):
-                cells = filled.cast(kind)
+        for kind in (pa.int64(), pa.float64()) if filled.null_count < len(filled) else ():
+            with contextlib.suppress(pa.ArrowInvalid):
+                typed(filled[:_SAMPLE], kind, name in measures)
+                cells = typed(filled, kind, name in measures)
                 break
         columns.append(cells)
     return pa.table(columns, table.column_names)

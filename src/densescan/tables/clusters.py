@@ -17,7 +17,7 @@ from densescan.tables.write import ending_of, opened, write_table
 
 
 def cluster_table(data: Extract, model: Clustering, labels: Int64s) -> pa.Table:
-    """The centre's columns have the names of the features, so the table can be clustered in turn."""
+    """The centre's columns have the features' names, so the table can be clustered in turn."""
     summary, choice = summarise(model, labels, data.X), data.choice
     centres = np.array(summary["centre"].tolist(), np.float64).reshape(-1, len(choice.features))
     theirs: dict[str, Any] = dict(zip(choice.features, centres.T, strict=True))
@@ -69,8 +69,11 @@ def write_clusters(
 
         if data.X.shape[1] not in (2, 3):
             raise ValueError("GeoJSON needs 2 or 3 coordinates")
-        draw = geographic_outlines if data.choice.in_degrees else outlines
-        shapes = zip(draw(data.X[:, :2], labels, margin), json_files.records_of(table), strict=True)
+        if data.choice.in_degrees:
+            drawn = geographic_outlines(data.X, labels, margin)
+        else:
+            drawn = outlines(data.X[:, data.choice.east_first[:2]], labels, margin)
+        shapes = zip(drawn, json_files.records_of(table), strict=True)
         features = (
             {"type": "Feature", "geometry": shape.__geo_interface__, "properties": record}
             for shape, record in shapes

@@ -98,9 +98,15 @@ def check_not_swapped(source: Source, lat: str, lon: str, decimal: str | None) -
         )
 
 
+def _is_projected(source: Source) -> bool:
+    return bool(source.lat_lon) and not all(
+        _mostly_within(_sizes(source, name, None), 360) for name in source.lat_lon or ()
+    )
+
+
 def find_lat_lon(source: Source, decimal: str | None, among: list[str] | None = None) -> list[str]:
     """By whole words of the names, passing over columns that are mostly out of range."""
-    if source.lat_lon and among is None:
+    if source.lat_lon and among is None and not _is_projected(source):
         return source.lat_lon
     named = {
         angle: [name for name in among or source.table.column_names if angle_named(name) == angle]
@@ -142,6 +148,8 @@ def default_features(source: Source) -> list[str]:
     """Only what the format or the names mark as coordinates: never an id or a label."""
     if source.default_columns:
         return source.default_columns
+    if source.lat_lon and _is_projected(source):
+        return source.lat_lon[::-1]
     axes = [name for axis in "xyz" for name in source.table.column_names if _folded(name) == axis]
     if list(map(_folded, axes[:2])) == ["x", "y"]:
         return [find_column(source, name) for name in axes]
@@ -152,3 +160,10 @@ def default_features(source: Source) -> list[str]:
         else "Name"
     )
     raise ValueError(f"{hint} the columns with --columns. {source.name} has {source.listing()}.")
+
+
+def names_lat_lon(source: Source, among: list[str] | None) -> bool:
+    if among is None and source.lat_lon:
+        return not _is_projected(source)
+    angles = set(map(angle_named, among or source.table.column_names))
+    return angles == set(DEGREES) if among else angles >= set(DEGREES)

@@ -11,6 +11,7 @@ from densescan.tables.cells import Parsed, flags, parse_numbers, plain, tidy_tex
 from densescan.tables.source import Reading, Source, is_text
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?(\d\d)(\d\d)(\d\d)(Z?))?$"
 _MOMENT = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?"
@@ -48,6 +49,26 @@ class _Parts:
         return np.asarray(digits) + np.asarray(month.fill_null(-1)) + 1
 
 
+def _unclear(source: Source, name: str, row: int, doubt: str) -> ValueError:
+    return ValueError(
+        f"{source.name}: {source.place(row)}, column {name!r} is "
+        f"{source.table[name][row].as_py()!r}, which may have {doubt}. "
+        "Say which: --date-order dmy, mdy or ymd."
+    )
+
+
+def _spelt_out(cells: Any) -> Any:
+    """Dates such as 20250314 and 20250314T100000Z get their marks; anything else is left alone."""
+    if is_text(cells) or pa.types.is_integer(cells.type):
+        sample = cells[:100].drop_null().cast(pa.string())
+        if len(sample) and flags(compute.match_substring_regex(sample, _COMPACT)).all():
+            cells = compute.replace_substring_regex(
+                cells.cast(pa.string()), _COMPACT, r"\1-\2-\3 \4:\5:\6\7"
+            )
+            return compute.replace_substring(cells, " ::", "")
+    return cells
+
+
 def _day_first(source: Source, name: str, parts: _Parts, open_rows: Array) -> bool:
     a, b = parts.number("a")[open_rows], parts.number("b")[open_rows]
     if (a > 12).any() or (b > 12).any():
@@ -55,22 +76,23 @@ def _day_first(source: Source, name: str, parts: _Parts, open_rows: Array) -> bo
     if (a == b).all() or parts.equals("mark", ".")[open_rows].all():  # Nobody writes 12.31.2025.
         return True
     row = int(np.flatnonzero(open_rows)[(a != b).argmax()])
-    raise ValueError(
-        f"{source.name}: {source.place(row)}, column {name!r} is "
-        f"{source.table[name][row].as_py()!r}, "
-        "which may have the day or the month first. Say which: --date-order dmy or mdy."
-    )
+    raise _unclear(source, name, row, "the day or the month first")
 
 
 def _parse_text(source: Source, name: str, cells: Any, order: str | None) -> tuple[Parsed, bool]:
     parts = _Parts(cells)
     a, b, c = map(parts.number, "abc")
-    year_first = (parts.length("a") == 4) & ~parts.is_word("a")
+    year_first = ((parts.length("a") == 4) | (order == "ymd")) & ~parts.is_word("a")
+    unclear = (
+        parts.equals("mark", "-") & (parts.length("c") <= 2) & ~(year_first | parts.is_word("b"))
+    )
+    if not order and unclear.any():
+        raise _unclear(source, name, int(unclear.argmax()), "the year first or last")
     open_rows = parts.matched & ~(year_first | parts.is_word("a") | parts.is_word("b"))
     day_first = order == "dmy" if order else _day_first(source, name, parts, open_rows)
     month_first = parts.is_word("a") | (open_rows & (not day_first))
     year, day = np.where(year_first, a, c), np.select([year_first, month_first], [c, b], a)
-    short = ~year_first & (parts.length("c") <= 2)
+    short = year < 100
     year, month = year + short * np.where(year < 69, 2000, 1900), np.where(month_first, a, b)
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
     dates = months.astype("M8[D]") + (day - 1)
@@ -102,7 +124,7 @@ def _from_arrow(cells: Any) -> Parsed:
 
 def parse_times(source: Source, name: str, reading: Reading) -> tuple[Parsed, bool]:
     """Datetimes or numbers, and whether they are UTC because the file gives zones."""
-    cells = plain(source.table[name])
+    cells = _spelt_out(plain(source.table[name]))
     if pa.types.is_time(cells.type):
         raise ValueError(f"{source.name}: column {name!r} holds times of day, with no dates.")
     if pa.types.is_temporal(cells.type):

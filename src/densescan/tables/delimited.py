@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import BinaryIO
@@ -17,6 +18,8 @@ from densescan.tables.source import Source, is_text
 from densescan.tables.text import MAX_LINE_BYTES, Text
 
 _DELIMITERS = "\t;|,"  # Ties go to the earlier: a comma is the likeliest to be part of a cell.
+_PLAIN_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
+_HALF_QUOTED = re.compile(rb'"(?<![^\t\n]")([^\t\r\n]*[^"\t\r\n])?[\t\r\n]')
 _WRITE_ROWS = 2**16
 
 
@@ -48,7 +51,10 @@ def _dialect(text: Text) -> tuple[str, bool]:
     scores = {delimiter: regularity(delimiter) for delimiter in _DELIMITERS}
     # A comma does not win by a title line or two.
     delimiter = next(d for d in _DELIMITERS if scores[d] >= 0.8 * max(scores.values()))
-    delimiter = delimiter if scores[delimiter] else ","
+    if not scores[delimiter]:
+        rows = _sample(text, " ", True)
+        numbers = all(_PLAIN_NUMBER.fullmatch(cell) for cell in rows[-1] if cell)
+        return (" ", True) if numbers and len(rows[-1]) > 1 else (",", False)
     rows = _sample(text, delimiter, False)
     cells = [cell for row in rows[len(rows) // 2 :] for cell in row[1:] if cell]
     return delimiter, bool(cells) and all(cell.startswith(" ") for cell in cells)
@@ -67,10 +73,12 @@ def _without_blank_rows(table: pa.Table) -> pa.Table:
     return table.filter(compute.invert(blank))
 
 
-def _read_regular(text: Text, delimiter: str, names: list[str], first_line: int) -> pa.Table | None:
+def _read_regular(
+    text: Text, delimiter: str, names: list[str], first_line: int, literal: bool
+) -> pa.Table | None:
     """At Arrow's speed, if every row has the header's width."""
     keys = [str(column) for column in range(len(names))]
-    quotes = text.data.count(b'"')
+    quotes = 0 if literal else text.data.count(b'"')
     if quotes % 2:  # Arrow would take the rest of the file for one cell.
         return None
     try:
@@ -82,7 +90,9 @@ def _read_regular(text: Text, delimiter: str, names: list[str], first_line: int)
                 encoding=text.encoding,
                 block_size=2**22,
             ),
-            arrow_csv.ParseOptions(delimiter=delimiter, newlines_in_values=quotes > 0),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter, quote_char=not literal and '"', newlines_in_values=quotes > 0
+            ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
         )
     except pa.ArrowInvalid:
@@ -101,10 +111,14 @@ def read_delimited(text: Text, read_again: Callable[[], Text]) -> Source:
 
     table, first = None, next(body(text), None)
     if first and not spaced:
-        table = _read_regular(text, delimiter, names, first[0])
+        # Many programs write TSV with no quoting, and then a quote is a letter like any other.
+        if delimiter == "\t" and _HALF_QUOTED.search(text.data):
+            table = _read_regular(text, delimiter, names, first[0], literal=True)
+        if table is None:
+            table = _read_regular(text, delimiter, names, first[0], literal=False)
     if table is None:
         rows = []
-        for line, row in body(text, strict=text.data.count(b'"') % 2 == 1):
+        for line, row in body(text, strict=True):
             if not all(map(is_blank, row[len(names) :])):
                 raise ValueError(
                     f"line {line} has {len(row)} cells, but the header has {len(names)}. "

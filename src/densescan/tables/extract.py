@@ -14,7 +14,7 @@ from densescan.inputs.points import CellError
 from densescan.runtime.arrays import Array, Int64s
 from densescan.runtime.threads import Team
 from densescan.tables.cells import Parsed, flags, parse_numbers, plain, tidy_text
-from densescan.tables.columns import DEGREES
+from densescan.tables.columns import DEGREES, LATITUDE, angle_named
 from densescan.tables.dates import parse_times
 from densescan.tables.source import Reading, Source
 from densescan.tables.where import rows_where
@@ -34,6 +34,12 @@ class Choice:
     by: list[str] | None = None
     where: str | None = None
     skip_invalid: bool = False
+
+    @property
+    def east_first(self) -> list[int]:
+        """The features in GeoJSON's order."""
+        north_first = self.in_degrees or angle_named(self.features[0]) == LATITUDE
+        return [1, 0, 2][: len(self.features)] if north_first else [0, 1, 2][: len(self.features)]
 
 
 @dataclass(frozen=True)

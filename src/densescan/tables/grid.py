@@ -1,5 +1,7 @@
 """Finds the table in a grid of cells as people lay one out: under titles, with blank rows."""
 
+import contextlib
+import datetime
 import json
 import re
 from collections.abc import Sequence
@@ -9,6 +11,7 @@ import pyarrow as pa
 
 SAMPLE_ROWS = 200
 _NUMBER = re.compile(r"\s*[-+\u2212]?[.,]?\d[\d.,\s]*(e[-+]?\d+)?\s*", re.IGNORECASE)
+_MISSING = re.compile(r"\W*(n/?a|nan|null|none)?\W*", re.IGNORECASE)
 
 Row = Sequence[Any]
 
@@ -39,38 +42,52 @@ def find_header(rows: Sequence[Row]) -> tuple[list[str], int]:
     def above_numbers(row: Row) -> list[Any]:
         return [row[at] for at in numeric if at < len(row) and not is_blank(row[at])]
 
+    def numbers(at: int) -> int:
+        return sum(map(_is_number, above_numbers(filled[at])))
+
     def fitness(at: int) -> tuple[int, int]:
-        words = sum(not _is_number(cell) for cell in above_numbers(filled[at]))
-        return words, sum(not is_blank(cell) for cell in filled[at])
+        cells = above_numbers(filled[at])
+        words = sum(not _is_number(cell) and not _MISSING.fullmatch(str(cell)) for cell in cells)
+        return words, sum(not is_blank(cell) for cell in filled[at]) - 2 * numbers(at)
 
     first = min(filled)
-    data = (
-        at
-        for at, row in filled.items()
-        if 2 * sum(map(_is_number, above_numbers(row))) > len(numeric)
+    start = next((at for at in filled if 2 * numbers(at) > len(numeric)), len(rows))
+    # That row may itself be the header, of columns named by years.
+    header = max(
+        (at for at in filled if at <= start),
+        key=lambda at: fitness(at) if at < start or fitness(at)[0] else (-1, 0),
     )
-    start = next(data, len(rows))
-    header = max((at for at in filled if at < start), key=fitness, default=first)
     names = ["" if cell is None else str(cell) for cell in filled[header]]
-    positions = [str(column) for column in range(len(names))]
-    if start == first and all(map(_is_number, filled[first])) and names != positions:
-        return positions, first
+    given = [name for name in names if name.strip()]
+    if (
+        start == first
+        and all(map(_is_number, given))
+        and given != list(map(str, range(len(given))))
+    ):
+        return [str(column) for column in range(len(names))], first
     return names, header + 1
+
+
+def _without_needless_precision(cells: pa.Array) -> pa.Array:
+    for coarser in (pa.date32(), pa.timestamp("s")) if pa.types.is_timestamp(cells.type) else ():
+        if cells.cast(coarser, safe=False).cast(cells.type).equals(cells):
+            return cells.cast(coarser)
+    return cells
 
 
 def column_of(values: Sequence[Any]) -> pa.Array:
     """A typed column where the values are of one plain kind, and otherwise text."""
     kinds = set(map(type, values)) - {type(None)}
     exact = kinds == {int, float} and all(abs(v) < 2**53 for v in values if isinstance(v, int))
-    if exact or (len(kinds) == 1 and not kinds & {dict, list}):
-        try:
-            return pa.array(values)
-        except OverflowError:
-            pass
+    if exact or (len(kinds) == 1 and not kinds & {dict, list, datetime.timedelta, datetime.time}):
+        with contextlib.suppress(OverflowError):
+            return _without_needless_precision(pa.array(values))
 
     def text(value: object) -> str | None:
         if isinstance(value, dict | list | bool):
             return json.dumps(value, ensure_ascii=False)
+        if isinstance(value, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", str(value)):
+            return f"{value}0"  # Or it could be read back as thousands.
         return None if value is None else str(value)
 
     return pa.array(map(text, values), pa.string())

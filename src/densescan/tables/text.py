@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import charset_normalizer
 
 MAX_LINE_BYTES = 32_000_000
-_LIKELY_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits: guessing by letters misreads.
 
 
 @dataclass(frozen=True)
@@ -37,14 +37,15 @@ def check_line_lengths(data: bytes) -> None:
 def as_text(name: str, data: bytes, encoding: str | None) -> Text:
     if encoding:
         try:
-            return Text(name, data, codecs.lookup(encoding).name, [])
+            "".encode(encoding)
         except LookupError:
             raise ValueError(f"--encoding {encoding} is unknown") from None
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=_LIKELY_ENCODINGS, threshold=100, preemptive_behaviour=False
-    ).best()
-    if match is None:
+        return Text(name, data, codecs.lookup(encoding).name, [])
+    matches = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
+    )
+    if not matches:
         raise ValueError("it is not text in a usual encoding. If it is text, give its --encoding")
-    found = codecs.lookup(match.encoding).name
+    found = codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
     note = f"Read as {found}; if letters come out wrong, give --encoding."
     return Text(name, data, found, [] if found.startswith("utf") else [note])

@@ -1,6 +1,7 @@
 """`--where`: comparisons of columns with values, joined by and, or and not. Nothing is executed."""
 
 import ast
+import datetime
 import functools
 import operator
 import re
@@ -27,6 +28,27 @@ _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|`[^`]*`|[<>!=]=|<>|=|\b[^\W\d]\w*""")
 _HELP = "Write a condition such as \"z > 435 and `Stop type` in ('bus', 'tram')\"."
 
 
+def _kind_of(literal: object, ordering: bool) -> str:
+    if isinstance(literal, str) and re.match(r"\d{4}-\d\d-\d\d", literal):
+        return "time"
+    if ordering and isinstance(literal, str) and not re.fullmatch(r"-?\d+\.?\d*", literal):
+        raise ValueError(
+            f"--where orders only numbers, and dates such as '2025-03-14', not {literal!r}."
+        )
+    long_id = isinstance(literal, int) and literal >= 2**53  # A float would round it.
+    return "text" if not ordering and (isinstance(literal, str | bool) or long_id) else "number"
+
+
+def _literal(value: Any, kind: str) -> Any:
+    if kind == "text":
+        text = str(value).lower() if isinstance(value, bool) else str(value)
+        return tidy_text(pa.array([text]))[0].as_py() or ""
+    if kind == "number":
+        return float(value)
+    moment = datetime.datetime.fromisoformat(value)
+    return np.datetime64(moment.replace(tzinfo=None) - (moment.utcoffset() or datetime.timedelta()))
+
+
 class _Condition:
     def __init__(self, source: Source, reading: Reading) -> None:
         self._source, self._reading = source, reading
@@ -51,14 +73,7 @@ class _Condition:
     def _operand(self, node: ast.expr, kind: str) -> tuple[Any, Any]:
         """Its values, and where it has one."""
         if not isinstance(node, ast.Name):
-            value = ast.literal_eval(node)
-            if kind == "text":
-                value = tidy_text(
-                    pa.array([str(value).lower() if isinstance(value, bool) else value])
-                )[0].as_py()
-            return np.datetime64(value) if kind == "time" else value or (
-                "" if kind == "text" else 0
-            ), True
+            return _literal(ast.literal_eval(node), kind), True
         name = self._names[int(node.id[1:])]
         if kind == "text":
             cells = tidy_text(plain(self._source.table[name]))
@@ -78,10 +93,8 @@ class _Condition:
                 for option in options
             ]
             return functools.reduce(operator.or_ if inside else operator.and_, each)
-        values = [side.value for side in (left, right) if isinstance(side, ast.Constant)]
-        kind = "text" if any(isinstance(value, str | bool) for value in values) else "number"
-        if kind == "text" and re.match(r"\d{4}-\d\d-\d\d", str(values[0])):
-            kind = "time"
+        literal = next((side.value for side in (left, right) if isinstance(side, ast.Constant)), 0)
+        kind = _kind_of(literal, ordering=not isinstance(how, ast.Eq | ast.NotEq))
         (a, has_a), (b, has_b) = self._operand(left, kind), self._operand(right, kind)
         return _COMPARISONS[type(how)](a, b) & has_a & has_b
 

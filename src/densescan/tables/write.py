@@ -124,7 +124,7 @@ def _write_json(data: Extract, table: pa.Table, file: BinaryIO, ending: str) -> 
     if ending != ".geojson":
         json_files.write_json_lines(records, file)
     elif data.positions.shape[1] in (2, 3):
-        positions = data.positions[:, ::-1] if data.choice.in_degrees else data.positions
+        positions = data.positions[:, data.choice.east_first]
         json_files.write_features(json_files.point_features(records, positions), file)
     else:
         raise ValueError("GeoJSON needs 2 or 3 coordinates")
@@ -166,7 +166,7 @@ def write_rows(data: Extract, labels: Int64s, core_rows: Int64s, path: Path) -> 
         and ending not in (".csv", ".tsv")
         and all(map(is_text, table.columns))
     ):
-        table = with_types(table)
+        table = with_types(table, data.choice.features)
     with opened(path) as file:
         if ending in (".npy", ".las", ".laz"):
             _write_numbers(

@@ -1,0 +1,195 @@
+"""The minimum spanning tree of mutual reachability, by Borůvka's rounds.
+
+An edge weighs the largest of its two core distances and its length over alpha. In each round every
+component finds its lightest edge out.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from densescan.algorithms.nearest import Lists, OwnSpace
+from densescan.algorithms.union_find import find, unite
+from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Masks, Singles
+from densescan.runtime.compiler import inline, kernel
+from densescan.runtime.lanes import LANES, largest_of, load, smallest_of, where
+from densescan.runtime.machine import atomic_min, first_lane, float_bits, signed
+from densescan.runtime.threads import Team
+from densescan.search.ranking import Ruler, radius_for, ranking_visitor
+from densescan.search.tree import fold_up
+from densescan.search.visitor import Search
+from densescan.search.walk import walk
+
+
+class Spanning(NamedTuple):
+    ends: Array  # [edge, 2]
+    weights: Doubles
+
+
+@ranking_visitor
+class BoruvkaVisitor(NamedTuple):
+    radii: Singles
+    seeking: Masks  # [leaf]: the points that could still lighten their component's edge
+    cores: Doubles  # [position], like the next four
+    components: Int32s
+    floors: Doubles  # No edge out of the point is lighter.
+    weights: Doubles  # Of the lightest edge known out of the point...
+    partners: Int32s  # ...and where it leads.
+    lightest: Doubles  # [component]
+    lightest_bits: Int64s  # The same memory: positive floats sort as their bits do.
+    lowest: Int32s  # [node]: the range of its components
+    highest: Int32s
+    least_cores: Doubles
+    root: int
+    alpha: float
+    ruler: Ruler
+
+    def narrow(self, leaf: int, lanes: int, node: int) -> int:
+        if node == self.root:
+            _catch_up(self, leaf)
+        lanes &= self.seeking[leaf]
+        if lanes and self.lowest[node] == self.highest[node]:
+            lanes &= load(self.components, leaf * LANES) != self.lowest[node]
+        if lanes and self.lowest[leaf] == self.highest[leaf]:
+            return lanes if self.least_cores[node] < self.lightest[self.lowest[leaf]] else 0
+        return lanes
+
+    def candidates(self, query: int, target_leaf: int) -> int:
+        component, first = self.components[query], target_leaf * LANES
+        foreign = load(self.components, first) != component
+        return foreign & (load(self.cores, first) < self.lightest[component])
+
+    def offer(self, search: Search, query: int, target: int, distance: float) -> None:
+        _consider(self, query, target, distance)
+        if not _aim(self, query):
+            self.seeking[query // LANES] &= ~(1 << query % LANES)
+
+
+@inline
+def _consider(state: BoruvkaVisitor, point: int, other: int, distance: float) -> None:
+    weight = distance / state.alpha
+    weight = state.cores[point] if state.cores[point] > weight else weight
+    weight = state.cores[other] if state.cores[other] > weight else weight
+    if weight < state.weights[point]:
+        state.weights[point], state.partners[point] = weight, other
+        if weight < state.lightest[state.components[point]]:
+            atomic_min(state.lightest_bits, state.components[point], float_bits(weight))
+
+
+@inline
+def _aim(state: BoruvkaVisitor, point: int) -> bool:
+    """Look no farther than the component's lightest edge, and say whether to look at all."""
+    lightest = state.lightest[state.components[point]]
+    looking = state.floors[point] < lightest
+    state.radii[point] = radius_for(state.ruler, lightest * state.alpha) if looking else 0.0
+    return looking
+
+
+@inline
+def _catch_up(state: BoruvkaVisitor, leaf: int) -> None:
+    """Other leaves may have found lighter edges meanwhile."""
+    lanes = signed(state.seeking[leaf])
+    while lanes:
+        if not _aim(state, leaf * LANES + first_lane(lanes)):
+            state.seeking[leaf] &= ~(lanes & -lanes)
+        lanes &= lanes - 1
+
+
+@kernel
+def _use_known_edges(
+    state: BoruvkaVisitor, lists: Lists, members: Masks, start: int, stop: int
+) -> None:
+    """Start a round from the last one's edges and the lists of nearest neighbours."""
+    size = len(lists.targets)
+    for leaf in range(start, stop):
+        for point in range(
+            leaf * LANES, leaf * LANES + LANES if leaf * LANES + LANES < size else size
+        ):
+            component, partner = state.components[point], state.partners[point]
+            if partner >= 0 and state.components[partner] != component:
+                if state.weights[point] < state.lightest[component]:
+                    atomic_min(state.lightest_bits, component, float_bits(state.weights[point]))
+                continue
+            state.weights[point], state.partners[point] = math.inf, -1
+            if partner == -1 or state.floors[point] >= state.lightest[component]:
+                state.partners[point] = -1 if partner == -1 else -2
+                continue
+            for rank in range(lists.targets.shape[1]):
+                other = lists.targets[point, rank]
+                if other < size and state.components[other] != component:
+                    _consider(state, point, other, lists.distances[point, rank])
+        components = load(state.components, leaf * LANES)
+        state.lowest[leaf] = smallest_of(where(members[leaf], components, size))
+        state.highest[leaf] = largest_of(where(members[leaf], components, 0))
+        state.seeking[leaf] = members[leaf]
+
+
+@kernel
+def _join(state: BoruvkaVisitor, parents: Int32s, tree: Spanning, n_edges: int) -> int:
+    """Add one edge for each component, and return the edges so far.
+
+    With only one each, a cycle's edges all weigh the same, so any of them may be left out.
+    """
+    for point in range(len(parents)):
+        lightest = state.lightest[state.components[point]]
+        state.floors[point] = lightest if lightest > state.floors[point] else state.floors[point]
+    for point in range(len(parents)):
+        lightest, partner = state.lightest[state.components[point]], state.partners[point]
+        if state.weights[point] == lightest:
+            state.lightest[state.components[point]] = math.nan
+            # A component with no edge is infinitely far from every other.
+            partner = partner if partner >= 0 else 0
+            if find(parents, point) != find(parents, partner):
+                unite(parents, point, partner)
+                tree.ends[n_edges, 0], tree.ends[n_edges, 1] = point, partner
+                tree.weights[n_edges] = lightest
+                n_edges += 1
+    for point in range(len(parents)):
+        parents[point] = state.components[point] = parents[parents[point]]
+        state.lightest[point] = math.inf
+    return n_edges
+
+
+def spanning_tree(
+    space: OwnSpace, cores: Doubles, lists: Lists, alpha: float, team: Team
+) -> Spanning:
+    """Over positions."""
+    size, tree = space.size, space.search.targets
+    padded, n_leaves = len(tree.rows), len(tree.offsets)
+    cores, lightest = (
+        np.pad(cores, (0, padded - size), constant_values=np.inf),
+        np.full(padded, np.inf),
+    )
+    least_cores = np.zeros(len(tree.members))
+    least_cores[:n_leaves] = np.minimum.reduceat(cores, np.arange(0, padded, LANES))
+    fold_up(tree, least_cores, np.minimum)
+    state = BoruvkaVisitor(
+        radii=np.zeros(padded, np.float32),
+        seeking=np.zeros(n_leaves, np.uint32),
+        cores=cores,
+        components=np.arange(padded, dtype=np.int32),
+        floors=cores.copy(),
+        weights=np.full(padded, np.inf),
+        partners=np.full(padded, -2, np.int32),  # -2: look in the list; -1: it is used up.
+        lightest=lightest,
+        lightest_bits=lightest.view(np.int64),
+        lowest=np.zeros_like(tree.first_child),
+        highest=np.zeros_like(tree.first_child),
+        least_cores=least_cores,
+        root=int(tree.level_starts[-1]),
+        alpha=alpha,
+        ruler=space.ruler,
+    )
+    parents, n_edges = np.arange(size, dtype=np.int32), 0
+    spanning = Spanning(np.empty((size - 1, 2), np.int64), np.empty(size - 1))
+    while n_edges < size - 1:
+        team.split(
+            functools.partial(_use_known_edges, state, lists, tree.members), n_leaves, 10 * LANES
+        )
+        fold_up(tree, state.lowest, np.minimum)
+        fold_up(tree, state.highest, np.maximum)
+        walk(space.search, state, team, "Building the spanning tree", effort=4)
+        n_edges = _join(state, parents, spanning, n_edges)
+    return spanning

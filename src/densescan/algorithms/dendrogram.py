@@ -1,0 +1,101 @@
+"""A spanning tree laid out in a line, and cuts of it."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from densescan.algorithms.attach import NO_NAME
+from densescan.algorithms.boruvka import Spanning
+from densescan.algorithms.naming import NOISE, scatter_names
+from densescan.algorithms.nearest import Lists
+from densescan.algorithms.union_find import find
+from densescan.runtime.arrays import Doubles, Int32s, Int64s
+from densescan.runtime.compiler import kernel
+from densescan.runtime.lanes import LANES
+from densescan.runtime.threads import Team
+
+
+class Dendrogram(NamedTuple):
+    """Rows in an order in which every component, at every distance, is one unbroken run."""
+
+    rows: Int32s
+    gaps: (
+        Doubles  # [place]: the distance at which it joins the place before; infinite for the first
+    )
+    cores: Doubles  # [place]
+
+
+@kernel
+def _chain(
+    tree: Spanning, ranked: Int64s, sets: Int32s, rows: Int32s, gaps: Doubles, joins: Doubles
+) -> None:
+    """Each edge, lightest first, strings two runs together. A run starts at its root."""
+    parents, tails, following = sets[0], sets[1], sets[2]
+    for edge in ranked:
+        a, b = find(parents, tree.ends[edge, 0]), find(parents, tree.ends[edge, 1])
+        a, b = (a, b) if a < b else (b, a)
+        following[tails[a]], joins[b] = b, tree.weights[edge]
+        tails[a], parents[b] = tails[b], a
+    point = 0
+    for place in range(len(rows)):
+        rows[place], gaps[place] = point, joins[point]
+        point = following[point]
+
+
+def line_up(tree: Spanning, cores: Doubles) -> Dendrogram:
+    size = len(cores)
+    rows, gaps, sets = (
+        np.empty(size, np.int32),
+        np.empty(size),
+        np.tile(np.arange(size, dtype=np.int32), (3, 1)),
+    )
+    _chain(tree, np.argsort(tree.weights), sets, rows, gaps, np.full(size, np.inf))
+    return Dendrogram(rows, gaps, cores[rows])
+
+
+@kernel
+def _name_runs(line: Dendrogram, eps: float, least_size: int, names: Int32s) -> None:
+    start, lowest = 0, NO_NAME
+    for place in range(len(names)):
+        lowest = line.rows[place] if line.rows[place] < lowest else lowest
+        if place + 1 == len(names) or line.gaps[place + 1] > eps:
+            is_cluster = line.cores[place] <= eps and place + 1 - start >= least_size
+            for member in range(start, place + 1):
+                names[member] = lowest if is_cluster else NO_NAME
+            start, lowest = place + 1, NO_NAME
+
+
+@kernel
+def _attach(
+    lists: Lists, reached: Doubles, eps: float, names: Int32s, best: Int32s, start: int, stop: int
+) -> None:
+    for place in range(start, stop):
+        lowest = NO_NAME
+        if reached[place] <= eps and names[place] == NO_NAME:
+            for rank in range(lists.targets.shape[1]):
+                name = names[lists.targets[place, rank]]
+                lowest = name if name < lowest and lists.distances[place, rank] <= eps else lowest
+        best[place] = lowest
+
+
+class Borders(NamedTuple):
+    """A point that is not core has all its neighbours among its nearest `min_samples`."""
+
+    lists: Lists  # By place, and of places.
+    reached: Doubles  # [place]: the least eps at which a core point reaches it
+
+
+def cut(
+    line: Dendrogram, eps: float, borders: Borders | None, least_size: int, team: Team
+) -> Int32s:
+    """Each row's cluster and role at eps, in the form that `number_clusters` takes."""
+    size = len(line.rows)
+    names, best = np.empty(size, np.int32), np.full(size, NO_NAME, np.int32)
+    _name_runs(line, eps, least_size, names)
+    if borders:
+        team.split(functools.partial(_attach, *borders, eps, names, best), size, 3)
+    by_row = np.empty(-(-size // LANES) * LANES, np.int32)
+    by_row[size:] = NOISE
+    team.split(functools.partial(scatter_names, line.rows, names, best, by_row), size, 2)
+    return by_row

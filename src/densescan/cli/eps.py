@@ -1,0 +1,62 @@
+"""`densescan eps`: suggest an eps for a file."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from densescan.cli import options as shared
+from densescan.cli.options import Options
+
+_FACTORS = (0.5, 0.7, 0.85, 1, 1.2, 1.5, 2)
+
+
+def add_to(commands: Any) -> None:
+    parser = commands.add_parser(
+        "eps",
+        help="suggest an eps for a file",
+        description="Suggest the eps whose clusters are most stable, and show what others give.",
+        usage="densescan eps FILE [options]",
+    )
+    parser.set_defaults(run=run, eps=None, time=None, by=None)
+    add = shared.add_density_options(parser).add_argument
+    add(
+        "--plot", type=Path, metavar="FILE", help="the k-distance curve and the sweep, as a picture"
+    )
+    add("--json", action="store_true", help="print the result as JSON")
+    shared.add_column_options(parser, sides=False)
+    shared.add_file_options(parser)
+
+
+def run(options: Options) -> None:
+    import pyarrow as pa
+
+    from densescan.cli import summary
+    from densescan.engine.sweep import sweep
+    from densescan.tables.json_files import records_of, to_json
+    from densescan.tables.write import check_destinations
+
+    shared.check_column_options(options)
+    check_destinations([options.file], [(options.plot, shared.picture_endings(options))])
+    data, metric = shared.read_features(options)
+    _, X = shared.transformed(options, data)
+    with data.naming_cells():
+        swept = sweep(
+            X, options.min_samples, metric, n_jobs=options.jobs, verbose=sys.stderr.isatty()
+        )
+    eps = shared.rounded(swept.suggest_eps())
+    table = pa.table(swept.table([shared.rounded(eps * factor) for factor in _FACTORS]))
+    if options.plot:
+        from densescan.cli.pictures import write_eps_plot
+
+        write_eps_plot(options.plot, swept, eps)
+    if options.json:
+        facts = {"columns": data.choice.features, "metric": metric, "eps": eps}
+        print(to_json(facts | {"table": list(records_of(table))}))
+        return
+    print(summary.columns_line(data), f"Suggested: {shared.eps_option(eps, metric)}", sep="\n")
+    print(f"\n{'eps':>12} {'clusters':>9} {'noise':>7} {'largest':>8}")
+    for radius, clusters, noise, largest in zip(*table.to_pydict().values(), strict=True):
+        print(
+            f"{radius:>12.10g} {clusters:>9,} {noise:>7.1%} "
+            f"{largest:>8.1%}{'  <' * (radius == eps)}"
+        )

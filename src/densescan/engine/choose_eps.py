@@ -1,0 +1,88 @@
+"""Chooses the eps whose clusters are the most stable.
+
+A cluster lives over a range of eps, from where it dissolves or splits to where it merges. It scores
+the geometric mean of that whole range and of the part still ahead, both as logarithms, so that it
+counts most when it is long-lived and not about to merge. That is weighted by the share of pairs of
+rows that the cluster sets apart: neither a speck nor a cluster of nearly everything says much.
+"""
+
+import math
+import warnings
+
+import numpy as np
+
+from densescan.algorithms.condense import condense
+from densescan.algorithms.dendrogram import Dendrogram
+from densescan.engine.reachability import Reachability, check_symmetric
+from densescan.engine.settings import Settings
+from densescan.metrics.external import Precomputed
+from densescan.runtime.arrays import Doubles, Matrix, sample_rows
+from densescan.runtime.threads import Team
+
+_LEVELS = 200
+_MOST_ROWS = 200_000
+_PROBE_ROWS = 2000
+# Uniform and Gaussian noise score up to about this; on a line, where any gap splits, far more.
+_CHANCE, _CHANCE_ON_A_LINE = 0.05, 0.25
+
+
+def stabilities(line: Dendrogram, min_samples: int) -> tuple[Doubles, Doubles]:
+    """Values of eps, and their scores. Both are empty if the data never splits."""
+    size = len(line.rows)
+    # Chance alone makes larger clumps in more rows.
+    tree = condense(line, max(min_samples, math.isqrt(size) // 3))
+    steps = line.gaps[(line.gaps > 0) & (line.gaps < np.inf)]
+    if len(tree.parents) == 1 or len(steps) == 0:
+        return np.empty(0), np.empty(0)
+    births, deaths = (
+        tree.births[:-1, None].clip(max=2 * steps.max()),
+        tree.deaths[:-1, None].clip(steps.min()),
+    )
+    low, high = deaths.min(), births.max()
+    if not low < high:
+        return np.empty(0), np.empty(0)
+    levels = low * (high / low) ** ((np.arange(_LEVELS) + 0.5) / _LEVELS)
+    cells = tree.homes * (_LEVELS + 1) + levels.searchsorted(tree.exits)
+    own = np.bincount(cells, minlength=len(tree.parents) * (_LEVELS + 1)).reshape(-1, _LEVELS + 1)[
+        :-1
+    ]
+    shares = (
+        tree.sizes[:-1, None] - own.sum(axis=1, keepdims=True) + own.cumsum(axis=1)[:, :-1]
+    ) / size
+    lives = np.sqrt((np.log(births / deaths) * np.log(births / levels)).clip(0))
+    return levels, np.sum(
+        shares * (1 - shares) * lives, axis=0, where=(deaths <= levels) & (levels < births)
+    )
+
+
+def best_eps(line: Dendrogram, min_samples: int, width: int) -> float:
+    levels, scores = stabilities(line, min_samples)
+    if scores.max(initial=0) > (_CHANCE_ON_A_LINE if width == 1 else _CHANCE):
+        return float(levels[scores.argmax()])
+    warnings.warn(
+        "The data shows no structure: at no eps do its clusters last longer than those of random "
+        "points. This eps makes nearly every row core.",
+        stacklevel=4,
+    )
+    usable = line.cores[(line.cores > 0) & (line.cores < np.inf)]
+    usable = usable if len(usable) else line.gaps[(line.gaps > 0) & (line.gaps < np.inf)]
+    return float(np.quantile(usable, 0.95)) if len(usable) else 1.0
+
+
+def choose_eps(X: Matrix, settings: Settings, team: Team) -> float:
+    metric, k, size = settings.metric, min(settings.min_samples, X.shape[0]), X.shape[0]
+    check_symmetric(X, metric)
+    whole = size <= _MOST_ROWS or isinstance(metric, Precomputed)
+    rows = sample_rows(size, _MOST_ROWS)
+    sample = Reachability(X if whole else X[rows], metric, k, settings.algorithm, team)
+    line = sample.dendrogram()[0]
+    eps = best_eps(line, k, X.shape[1])
+    if whole:
+        return eps
+    # All rows are denser than the sample. Rows that are barely core in it show by how much.
+    places = np.argsort(np.abs(line.cores - eps))[:_PROBE_ROWS]
+    places = places[np.argsort(line.rows[places])]
+    denser = Reachability(X, metric, k, settings.algorithm, team).core_distances(
+        rows[line.rows[places]]
+    )
+    return eps * float(denser.sum() / line.cores[places].sum()) if denser.any() else eps

@@ -1,0 +1,140 @@
+"""Core distances, and DBSCAN at every eps from one spanning tree."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from densescan.algorithms.dendrogram import Borders, Dendrogram, cut
+from densescan.algorithms.naming import number_clusters
+from densescan.engine.choose_eps import best_eps, choose_eps
+from densescan.engine.fit import check_values
+from densescan.engine.reachability import Reachability, check_symmetric
+from densescan.engine.settings import SPARSE, Settings, check_combination, check_settings
+from densescan.inputs.parameters import positive_integer
+from densescan.inputs.points import as_matrix, is_sparse
+from densescan.metrics.base import Metric
+from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix, sample_rows
+from densescan.runtime.threads import Team
+
+_TABLE_ROWS = 40
+
+
+def ranking_settings(min_samples: object, metric: object, options: dict[str, Any]) -> Settings:
+    if unknown := set(options) - {"p", "metric_params", "algorithm", "n_jobs", "verbose"}:
+        raise TypeError(f"Unexpected arguments: {', '.join(sorted(unknown))}.")
+    return check_settings(min_samples=min_samples, metric=metric, ranking=True, **options)
+
+
+def checked_points(X: Any, settings: Settings, team: Team) -> tuple[Matrix, Metric]:
+    """X as a matrix, and the metric fitted to it."""
+    points = as_matrix(X)
+    check_combination(settings, *[SPARSE] * is_sparse(points))
+    check_values(points, settings.metric, team)
+    if settings.min_samples > points.shape[0]:
+        raise ValueError(
+            f"min_samples ({settings.min_samples}) must be at most the number of rows "
+            f"(n_samples={points.shape[0]})."
+        )
+    return points, settings.metric.fitted_to(points)
+
+
+def k_distances(
+    X: Any,
+    min_samples: int = 5,
+    metric: Any = "euclidean",
+    *,
+    sample: int | None = None,
+    **options: Any,
+) -> Doubles:
+    """Each row's distance to its `min_samples`-th neighbour, itself counted, in row order.
+
+    A row is core exactly when eps is at least this. With `sample`, only so many rows, spread evenly
+    through X, are measured against all. `metric`, and the options `p`, `metric_params`,
+    `algorithm`, `n_jobs` and `verbose`, are as for `DBSCAN`.
+    """
+    settings = ranking_settings(min_samples, metric, options)
+    with Team(settings.n_jobs, settings.verbose) as team:
+        points, fitted = checked_points(X, settings, team)
+        size = points.shape[0]
+        rows = sample_rows(size, size if sample is None else positive_integer("sample", sample))
+        return Reachability(points, fitted, min_samples, settings.algorithm, team).core_distances(
+            rows
+        )
+
+
+def suggest_eps(X: Any, min_samples: int = 5, metric: Any = "euclidean", **options: Any) -> float:
+    """The eps whose clusters last longest as eps varies. It warns if X shows no structure.
+
+    The choice is deterministic, and scales with the units of X. Arguments are as for `k_distances`.
+    """
+    settings = ranking_settings(min_samples, metric, options)
+    with Team(settings.n_jobs, settings.verbose) as team:
+        points, fitted = checked_points(X, settings, team)
+        return choose_eps(points, dataclasses.replace(settings, metric=fitted), team)
+
+
+class Sweep:
+    """DBSCAN's result for every eps. `sweep` makes one."""
+
+    def __init__(self, line: Dendrogram, borders: Borders, settings: Settings, width: int) -> None:
+        self._line, self._borders, self._settings, self._width = line, borders, settings, width
+
+    def k_distances(self) -> Doubles:
+        """As the function gives them."""
+        return self._line.cores[np.argsort(self._line.rows)]
+
+    def suggest_eps(self) -> float:
+        """As the function chooses it, but always from all rows."""
+        return best_eps(self._line, self._settings.min_samples, self._width)
+
+    def labels(self, eps: float | str) -> Int64s:
+        """Exactly the labels of ``DBSCAN(eps)``."""
+        radius = self._settings.metric.check_eps(eps)
+        with Team(self._settings.n_jobs) as team:
+            by_row = cut(self._line, radius, self._borders, 1, team)
+            return number_clusters(by_row, len(self._line.rows), team)[0]
+
+    def table(self, eps: ArrayLike | None = None) -> dict[str, Array]:
+        """The columns `eps`, `clusters`, `noise_share` and `largest_share`.
+
+        By default eps runs, in equal ratios, from nearly all noise to one cluster.
+        """
+        if eps is None:
+            levels = np.concatenate([self._line.cores, self._line.gaps])
+            levels = levels[(levels > 0) & (levels < np.inf)]
+            eps = (
+                np.geomspace(np.quantile(levels, 0.01), levels.max(), _TABLE_ROWS)
+                if len(levels)
+                else [1.0]
+            )
+        radii = [
+            self._settings.metric.check_eps(each) for each in np.atleast_1d(np.array(eps, object))
+        ]
+        counts = [np.bincount(self.labels(radius) + 1, minlength=2) for radius in radii]
+        return {
+            "eps": np.array(radii),
+            "clusters": np.array([np.count_nonzero(sizes[1:]) for sizes in counts]),
+            "noise_share": np.array([sizes[0] / sizes.sum() for sizes in counts]),
+            "largest_share": np.array([sizes[1:].max() / sizes.sum() for sizes in counts]),
+        }
+
+
+def sweep(X: Any, min_samples: int = 5, metric: Any = "euclidean", **options: Any) -> Sweep:
+    """One computation, after which the labels for any eps take a few milliseconds.
+
+    It keeps `min_samples` neighbours of each row. Arguments are as for `k_distances`.
+    """
+    settings = ranking_settings(min_samples, metric, options)
+    with Team(settings.n_jobs, settings.verbose) as team:
+        points, fitted = checked_points(X, settings, team)
+        check_symmetric(points, fitted)
+        line, lists = Reachability(
+            points, fitted, min_samples, settings.algorithm, team
+        ).dendrogram(with_lists=True)
+    assert lists is not None
+    reached = np.full(len(line.rows), np.inf)
+    for distances, targets in zip(lists.distances.T, lists.targets.T, strict=True):
+        np.minimum(reached, np.maximum(distances, line.cores.take(targets)), out=reached)
+    return Sweep(line, Borders(lists, reached), settings, points.shape[1])

@@ -1,0 +1,50 @@
+"""What the estimators share."""
+
+import os
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from densescan.engine.clustering import Clustering
+from densescan.engine.predict import predict
+from densescan.engine.saving import save_model
+from densescan.runtime.arrays import Int64s
+
+
+class Clusterer(ClusterMixin, BaseEstimator):
+    metric: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.allow_nan = self.metric == "nan_euclidean"
+        return tags
+
+
+class Predictor(Clusterer):
+    """One that keeps its model, to predict with and to save."""
+
+    def _adopt(self, model: Clustering) -> Self:
+        self._model = model
+        self.algorithm_ = model.algorithm
+        self.n_features_in_ = model.n_features
+        return self
+
+    def _fitted(self) -> Clustering:
+        if not hasattr(self, "_model"):
+            check_is_fitted(self, "_model")
+        return self._model
+
+    def _predict(self, X: Any, times: Any = None, groups: Any = None) -> Int64s:
+        model = self._fitted()
+        if hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray):
+            validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+        return predict(model, X, times, groups)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model, which includes the fitted rows, to a file for `densescan.load`."""
+        names = getattr(self, "feature_names_in_", None)
+        save_model(path, self._fitted(), {} if names is None else {"names": list(names)})

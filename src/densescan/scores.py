@@ -1,0 +1,175 @@
+"""How good is a clustering? By density alone, or against known labels."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.special import logsumexp
+
+from densescan.engine.sweep import checked_points, ranking_settings
+from densescan.inputs.parameters import one_of
+from densescan.inputs.points import is_sparse
+from densescan.metrics.external import Precomputed
+from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
+from densescan.runtime.threads import Team
+
+SAMPLE = 3000
+_NOISE_RULES = {
+    "singletons": "each noise row is a cluster of its own",
+    "cluster": "all noise is one cluster",
+    "drop": "noise rows are left out",
+}
+
+
+def _as_labels(labels: ArrayLike, n_rows: int | None = None) -> Int64s:
+    values = np.asarray(labels)
+    if values.ndim != 1 or values.dtype.kind not in "iu" or n_rows not in (None, len(values)):
+        raise ValueError(
+            f"labels must be whole numbers, one for each row, not {values.dtype}{values.shape}."
+        )
+    return values.astype(np.int64)
+
+
+def _sampled_distances(
+    X: Any, labels: ArrayLike, metric: Any, sample: int, options: dict[str, Any]
+) -> tuple[Doubles, Int64s, int]:
+    """Among a sample of the clustered rows; with their labels, and the number of columns."""
+    with Team() as team:
+        points, fitted = checked_points(X, ranking_settings(1, metric, options), team)
+        known = _as_labels(labels, points.shape[0])
+        rows = np.flatnonzero(known >= 0)
+        rows = rows[np.argsort(known[rows], kind="stable")][sample_rows(len(rows), sample)]
+        if isinstance(fitted, Precomputed):
+            if is_sparse(points):
+                raise ValueError("Scores need every distance, which a sparse matrix lacks.")
+            return points[np.ix_(rows, rows)].astype(np.float64), known[rows], 2
+        apart, (i, j) = np.zeros((len(rows), len(rows))), np.triu_indices(len(rows), 1)
+
+        def measure(start: int, stop: int) -> None:
+            a, b = i[start:stop], j[start:stop]
+            apart[a, b] = apart[b, a] = fitted.paired(points, rows[a], points, rows[b])
+
+        team.split(measure, len(i), 20)
+    return apart, known[rows], points.shape[1]
+
+
+def _shape_of(apart: Doubles, width: int) -> tuple[Doubles, Array, float]:
+    """One cluster's core distances, its inner points, and its sparsest inner edge."""
+    logs = np.log(apart, out=np.full_like(apart, np.inf), where=apart > 0)
+    crowding = logsumexp(-width * logs, axis=1) - np.log(len(apart) - 1)
+    cores = np.where(np.isfinite(crowding), np.exp(-crowding / width), 0)
+    reach = np.maximum(apart, np.maximum.outer(cores, cores))
+    i, j = minimum_spanning_tree(np.triu(reach / (reach.max() or 1) + 1, 1)).nonzero()
+    inner = np.bincount(np.append(i, j)) > 1
+    inner = inner if inner.any() else ~inner
+    edges = inner[i] & inner[j]
+    return cores, inner, float(reach[i, j][edges if edges.any() else ~edges].max())
+
+
+def _dbcv(apart: Doubles, labels: Int64s, width: int, clustered_share: Any) -> float:
+    cores, inner, sparseness = np.zeros(len(labels)), np.zeros(len(labels), bool), {}
+    for label in np.unique(labels):
+        rows = np.flatnonzero(labels == label)
+        if len(rows) > 1:
+            cores[rows], inner[rows], sparseness[label] = _shape_of(
+                apart[np.ix_(rows, rows)], width
+            )
+    if len(sparseness) < 2:
+        return float("nan")
+    reach, total = np.maximum(apart, np.maximum.outer(cores, cores)), 0.0
+    for label, within in sparseness.items():
+        between = reach[np.ix_(inner & (labels == label), inner & (labels != label))].min()
+        total += np.mean(labels == label) * (between - within) / (max(between, within) or 1)
+    return float(total * clustered_share)
+
+
+def dbcv(
+    X: Any, labels: ArrayLike, metric: Any = "euclidean", *, sample: int = SAMPLE, **options: Any
+) -> float:
+    """Density-based validity (Moulavi et al., 2014), from -1 to 1. Noise lowers it.
+
+    It is quadratic, so it takes at most `sample` of the clustered rows. NaN for under two clusters.
+    """
+    return _dbcv(
+        *_sampled_distances(X, labels, metric, sample, options), np.mean(np.asarray(labels) >= 0)
+    )
+
+
+def _with_noise_counted(truth: ArrayLike, labels: ArrayLike, noise: str) -> tuple[Int64s, Int64s]:
+    one_of("noise", noise, _NOISE_RULES)
+    known = np.asarray(truth)
+    found = _as_labels(labels, len(known))
+    unknown = known < 0 if known.dtype.kind in "if" else np.zeros(len(known), bool)
+    known = np.where(unknown, -1, np.unique(known, return_inverse=True)[1])
+    if noise == "drop":
+        known, found = known[found >= 0], found[found >= 0]
+    alone = -1 - np.arange(len(found)) if noise == "singletons" else -1
+    return np.where(known < 0, alone, known), np.where(found < 0, alone, found)
+
+
+def b_cubed(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, float]:
+    """The `precision`, `recall` and `f1` of each row's cluster against its class, averaged."""
+    known, found = (
+        np.unique(side, return_inverse=True)[1]
+        for side in _with_noise_counted(truth, labels, noise)
+    )
+    if len(found) == 0:
+        return dict.fromkeys(("precision", "recall", "f1"), float("nan"))
+    _, pairs, counts = np.unique(
+        known * len(found) + found, return_inverse=True, return_counts=True
+    )
+    precision, recall = (
+        float(np.mean(counts[pairs] / np.bincount(side)[side])) for side in (found, known)
+    )
+    return {
+        "precision": precision,
+        "recall": recall,
+        "f1": 2 * precision * recall / (precision + recall),
+    }
+
+
+def agreement(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, Any]:
+    """ARI, NMI and B-cubed, and how they counted noise. Negative classes in `truth` are noise."""
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+    pair = _with_noise_counted(truth, labels, noise)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        scores = {"ari": adjusted_rand_score(*pair), "nmi": normalized_mutual_info_score(*pair)}
+    scores |= {
+        f"b_cubed_{name}": value for name, value in b_cubed(truth, labels, noise=noise).items()
+    }
+    return scores | {"noise_in_agreement": _NOISE_RULES[noise]}
+
+
+def evaluate(
+    X: Any,
+    labels: ArrayLike,
+    truth: ArrayLike | None = None,
+    metric: Any = "euclidean",
+    *,
+    noise: str = "singletons",
+    sample: int = SAMPLE,
+    **options: Any,
+) -> dict[str, Any]:
+    """DBCV and the silhouette, and with `truth` all of `agreement`; each says how it counts noise.
+
+    `noise` is "singletons", "cluster" or "drop".
+    """
+    from sklearn.metrics import silhouette_score
+
+    apart, sampled, width = _sampled_distances(X, labels, metric, sample, options)
+    found = _as_labels(labels)
+    defined = 1 < len(np.unique(sampled)) < len(sampled)
+    return {
+        "clusters": len(np.unique(found[found >= 0])),
+        "noise_share": float(np.mean(found < 0)),
+        "dbcv": _dbcv(apart, sampled, width, np.mean(found >= 0)),
+        "silhouette": float(silhouette_score(apart, sampled, metric="precomputed"))
+        if defined
+        else float("nan"),
+        "noise_in_validity": "noise rows count as 0 in DBCV, and are left out of the silhouette",
+        **({} if truth is None else agreement(truth, labels, noise=noise)),
+    }

@@ -1,0 +1,94 @@
+"""Visitors that want exact distances, and look less far as they find nearer targets."""
+
+import math
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from densescan.metrics.base import Reach, outer_radius
+from densescan.metrics.judge import exact_distance
+from densescan.metrics.norms import outer_limit
+from densescan.runtime.arrays import Singles
+from densescan.runtime.compiler import Class, compiled_methods, inline
+from densescan.runtime.lanes import LANES, Vector, load, smaller, smallest_of, spread, where
+from densescan.runtime.machine import first_lane, signed
+from densescan.search.visitor import Scratch, Search
+
+
+class Ruler(NamedTuple):
+    """From the metric's distances to outer radii in the trees' scale."""
+
+    reach: Reach
+    scale: float
+
+
+@inline
+def radius_for(ruler: Ruler, distance: float) -> float:
+    return outer_radius(ruler.reach, distance) * ruler.scale
+
+
+class RankingVisitor(Protocol):
+    """`@ranking_visitor` makes a `Visitor` of one that has these and `narrow`."""
+
+    radii: Singles  # [query]: how far it looks
+
+    def candidates(self, query: int, target_leaf: int) -> int:
+        """A mask of the targets that could matter to this query."""
+
+    def offer(self, search: Search, query: int, target: int, distance: float) -> None:
+        """May lower the query's radius."""
+
+    def node_radius(self, node: int) -> float:
+        """Optional: no query from farther than this matters to the node."""
+
+    def target_radii(self, target_leaf: int) -> Vector:
+        """Optional: the same for each point of a leaf."""
+
+
+def _outer_radii(self: RankingVisitor, search: Search, leaf: int, node: int) -> Vector:
+    return smaller(load(self.radii, leaf * LANES), self.node_radius(node))
+
+
+def _take_leaf(
+    self: RankingVisitor, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int
+) -> None:
+    members = search.targets.members[node]
+    lanes &= load(scratch.masks, (1, 0)) & members != members
+    while lanes:
+        lane = first_lane(lanes)
+        lanes &= lanes - 1
+        query, slack = leaf * LANES + lane, scratch.limits[2, lane]
+        row, totals = signed(search.queries.rows[query]), load(scratch.totals, (lane, 0))
+        pairs = members & self.candidates(query, node) & ~signed(scratch.masks[1, lane])
+        while True:
+            radii = smaller(spread(self.radii[query]), self.target_radii(node))
+            pairs &= ~(totals > outer_limit(search.norm, radii + slack))
+            if not pairs:
+                break
+            # The most promising first, which usually rules out most of the rest.
+            best = first_lane(pairs & ~(totals > smallest_of(where(pairs, totals, np.inf))))
+            pairs &= ~(1 << best)
+            target_row = signed(search.targets.rows[node * LANES + best])
+            if search.test.bracket(row, target_row)[0] <= self.radii[query]:
+                distance = exact_distance(search.judge, row, target_row)
+                self.offer(search, query, node * LANES + best, distance)
+
+
+def _take_node(self: object, leaf: int, lanes: int, node: int) -> bool:
+    return False
+
+
+def _node_radius(self: object, node: int) -> float:
+    return math.inf
+
+
+def _target_radii(self: object, target_leaf: int) -> Vector:
+    return math.inf
+
+
+def ranking_visitor(cls: Class) -> Class:
+    defaults: tuple[Any, ...] = _outer_radii, _take_leaf, _take_node, _node_radius, _target_radii
+    for method in defaults:
+        if not hasattr(cls, method.__name__[1:]):
+            setattr(cls, method.__name__[1:], method)
+    return compiled_methods(cls)

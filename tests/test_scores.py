@@ -1,0 +1,40 @@
+"""Scores, on cases small enough to work out by hand."""
+
+import numpy as np
+import pytest
+from sklearn.cluster import KMeans
+from sklearn.datasets import make_moons
+
+from densescan import scores
+
+
+@pytest.mark.parametrize(
+    ("noise", "precision", "recall"),
+    [("singletons", 1, 3 / 5 - 1 / 15), ("cluster", 4 / 5, 3 / 5 - 1 / 15), ("drop", 1, 1)],
+)
+def test_b_cubed(noise, precision, recall):
+    found = scores.b_cubed(list("aaabb"), [0, 0, -1, -1, 1], noise=noise)
+    assert (found["precision"], found["recall"]) == pytest.approx((precision, recall))
+
+
+def test_dbcv_of_two_pairs():
+    # Each pair's sparseness is 1 and their separation 9; a fifth of the rows is noise.
+    assert scores.dbcv([[0], [1], [10], [11], [50]], [0, 0, 1, 1, -1]) == pytest.approx(8 / 9 * 0.8)
+
+
+def test_dbcv_prefers_the_true_shapes_and_the_silhouette_does_not():
+    X, truth = make_moons(400, noise=0.04, random_state=0)
+    true, halves = (
+        scores.evaluate(X, labels, truth)
+        for labels in (truth, KMeans(2, random_state=0).fit_predict(X))
+    )
+    assert true["dbcv"] > 0.3 > 0 > halves["dbcv"]
+    assert true["silhouette"] < halves["silhouette"]
+    assert (true["ari"], true["nmi"], true["b_cubed_f1"]) == (1, 1, 1)
+    assert "own" in true["noise_in_agreement"]
+
+
+def test_all_noise():
+    found = scores.evaluate(np.eye(4), [-1] * 4, [0, 0, 1, 1])
+    assert np.isnan([found["dbcv"], found["silhouette"]]).all()
+    assert (found["ari"], found["b_cubed_recall"]) == (0, 0.5)

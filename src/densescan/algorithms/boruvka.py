@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.algorithms.nearest import Lists, OwnSpace
-from densescan.algorithms.union_find import find, unite
+from densescan.algorithms.union_find import find
 from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Masks, Singles
 from densescan.runtime.compiler import inline, kernel
 from densescan.runtime.lanes import LANES, largest_of, load, smallest_of, where
@@ -62,16 +62,20 @@ class BoruvkaVisitor(NamedTuple):
         return foreign & (load(self.cores, first) < self.lightest[component])
 
     def offer(self, search: Search, query: int, target: int, distance: float) -> None:
-        _consider(self, query, target, distance)
+        _consider(self, query, target, _weight(self, query, target, distance))
         if not _aim(self, query):
             self.seeking[query // LANES] &= ~(1 << query % LANES)
 
 
 @inline
-def _consider(state: BoruvkaVisitor, point: int, other: int, distance: float) -> None:
+def _weight(state: BoruvkaVisitor, point: int, other: int, distance: float) -> float:
     weight = distance / state.alpha
     weight = state.cores[point] if state.cores[point] > weight else weight
-    weight = state.cores[other] if state.cores[other] > weight else weight
+    return state.cores[other] if state.cores[other] > weight else weight
+
+
+@inline
+def _consider(state: BoruvkaVisitor, point: int, other: int, weight: float) -> None:
     if weight < state.weights[point]:
         state.weights[point], state.partners[point] = weight, other
         if weight < state.lightest[state.components[point]]:
@@ -116,10 +120,14 @@ def _use_known_edges(
             if partner == -1 or state.floors[point] >= state.lightest[component]:
                 state.partners[point] = -1 if partner == -1 else -2
                 continue
-            for rank in range(lists.targets.shape[1]):
-                other = lists.targets[point, rank]
-                if other < size and state.components[other] != component:
-                    _consider(state, point, other, lists.distances[point, rank])
+            best, least = 0, math.inf
+            for rank in range(lists.targets.shape[1]):  # Without branches, which would be guesses.
+                other = signed(lists.targets[point, rank])
+                other = other if other < size else point
+                weight = _weight(state, point, other, lists.distances[point, rank])
+                weight = weight if state.components[other] != component else math.inf
+                best, least = other if weight < least else best, weight if weight < least else least
+            _consider(state, point, best, least)
         components = load(state.components, leaf * LANES)
         state.lowest[leaf] = smallest_of(where(members[leaf], components, size))
         state.highest[leaf] = largest_of(where(members[leaf], components, 0))
@@ -141,8 +149,9 @@ def _join(state: BoruvkaVisitor, parents: Int32s, tree: Spanning, n_edges: int) 
             state.lightest[state.components[point]] = math.nan
             # A component with no edge is infinitely far from every other.
             partner = partner if partner >= 0 else 0
-            if find(parents, point) != find(parents, partner):
-                unite(parents, point, partner)
+            a, b = find(parents, state.components[point]), find(parents, state.components[partner])
+            if a != b:
+                parents[a if a > b else b] = b if a > b else a
                 tree.ends[n_edges, 0], tree.ends[n_edges, 1] = point, partner
                 tree.weights[n_edges] = lightest
                 n_edges += 1

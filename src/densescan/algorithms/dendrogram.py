@@ -13,6 +13,7 @@ from densescan.algorithms.union_find import find
 from densescan.runtime.arrays import Doubles, Int32s, Int64s
 from densescan.runtime.compiler import kernel
 from densescan.runtime.lanes import LANES
+from densescan.runtime.machine import prefetch
 from densescan.runtime.threads import Team
 
 
@@ -32,7 +33,11 @@ def _chain(
 ) -> None:
     """Each edge, lightest first, strings two runs together. A run starts at its root."""
     parents, tails, following = sets[0], sets[1], sets[2]
-    for edge in ranked:
+    for rank in range(len(ranked)):
+        edge = ranked[rank]
+        if rank + 16 < len(ranked):
+            prefetch(tree.ends, (ranked[rank + 16], 0))
+            prefetch(parents, tree.ends[ranked[rank + 8], 0])
         a, b = find(parents, tree.ends[edge, 0]), find(parents, tree.ends[edge, 1])
         a, b = (a, b) if a < b else (b, a)
         following[tails[a]], joins[b] = b, tree.weights[edge]

@@ -34,8 +34,10 @@ class Lists(NamedTuple):
     targets: Int32s
 
     @classmethod
-    def empty(cls, n_queries: int, k: int, radius: float = math.inf) -> "Lists":
-        return cls(np.full((n_queries, k), radius), np.full((n_queries, k), NOBODY, np.int32))
+    def empty(cls, n_queries: int, k: int, team: Team, radius: float = math.inf) -> "Lists":
+        lists = cls(np.empty((n_queries, k)), np.empty((n_queries, k), np.int32))
+        team.fill((lists.distances, radius), (lists.targets, NOBODY))
+        return lists
 
     def subset(self, rows: Array) -> "Lists":
         return Lists(self.distances.take(rows, axis=0), self.targets.take(rows, axis=0))
@@ -56,9 +58,8 @@ def _keep_if_nearer(lists: Lists, query: int, target: int, distance: float) -> b
     at, child = 0, 1
     while child < k:
         other = child + (child + 1 < k)
-        gap = distances[query, other] - distances[query, child]
-        if gap > 0 or (not gap < 0 and targets[query, other] > targets[query, child]):
-            child = other
+        left, right = distances[query, child], distances[query, other]
+        child += (right > left) | (right == left) & (targets[query, other] > targets[query, child])
         below = distances[query, child]
         if below < distance or (below == distance and targets[query, child] < target):
             break
@@ -130,7 +131,7 @@ class NearestIndex:
         samples = [self.search(queries, index, radius) for index in self._coarse] if wide else []
         radii = np.full(len(tree.rows), search.maybe if search.maybe < 1e30 else np.inf, np.float32)
         for each in (*samples, search):
-            lists = Lists.empty(len(X), k, radius)
+            lists = Lists.empty(len(X), k, team, radius)
             walk(
                 each,
                 NearestVisitor(radii, tree.members, lists, 0, False, self.ruler),
@@ -206,11 +207,11 @@ class OwnSpace:
         for leaf in range(0, len(masks), step):
             part, first = np.zeros_like(masks), leaf * LANES
             part[leaf : leaf + step] = masks[leaf : leaf + step]
-            lists = Lists.empty(min(step * LANES, self.size - first), width)
+            lists = Lists.empty(min(step * LANES, self.size - first), width, team)
             visitor = NearestVisitor(radii, part, lists, first, True, self.ruler)
             walk(self.search, visitor, team, _LABEL, effort=5 * k)
             kth[first : first + step * LANES] = kth_distances(lists, self.copies, k)
-        return kth, lists if step >= len(masks) else Lists.empty(self.size, 0)
+        return kth, lists if step >= len(masks) else Lists.empty(self.size, 0, team)
 
 
 @kernel
@@ -231,10 +232,10 @@ def nearest_in_graph(
 
     `sides` are the queries' and the targets'. None means that the two are one set.
     """
-    lists = Lists.empty(len(rows), k)
+    lists = Lists.empty(len(rows), k, team)
 
     def find(radius: float, block: Int64s) -> None:
-        edges, own = graph.near(block, radius, True), Lists.empty(len(block), k)
+        edges, own = graph.near(block, radius, True), Lists.empty(len(block), k, Team(1))
         if sides:
             edges = edges.allowed(block, *sides)
         else:

@@ -136,7 +136,8 @@ def fit_hdbscan(X: Any, **parameters: Any) -> Clustering:
     limits = trees.level_limits(tree, epsilon)[clusters]
     clusters[tree.exits > limits] = -1
     first_rows = np.full(len(owners) + 1, len(clusters), np.int32)
-    np.minimum.at(first_rows, clusters, line.rows)
+    runs = np.flatnonzero(np.diff(clusters, prepend=-2))
+    np.minimum.at(first_rows, clusters[runs], np.minimum.reduceat(line.rows, runs))
     first_rows[-1] = len(clusters)
     numbers = np.append(first_rows[:-1].argsort().argsort(), -1)
     places = np.empty(len(clusters), np.int64)

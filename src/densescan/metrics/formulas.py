@@ -136,9 +136,15 @@ def _haversine(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
     return 2 * math.asin(math.sqrt(0.0 if square < 0 else 1.0 if square > 1 else square))
 
 
-@subroutine
+@inline
 def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
     """The distance from row i of `a` to row j of `b`."""
+    if formula.kind == EUCLIDEAN and len(formula.weights) + len(formula.periods) == 0:
+        total = 0.0  # The usual case, spared the general loop's branches.
+        for column in range(_width(a)):
+            gap = _cell(a, i, column) - _cell(b, j, column)
+            total += gap * gap
+        return math.sqrt(total)
     if formula.kind <= MINKOWSKI:
         return _minkowski(formula, a, i, b, j)
     if formula.kind <= CORRELATION:

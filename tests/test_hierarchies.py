@@ -177,7 +177,8 @@ def test_hdbscan_cases(X, options, labels, tmp_path):
 def test_hdbscan_on_heaps():
     model = HDBSCAN(3).fit(col(0, 0, 0, 0, 7, 7, 7, 7, 30))
     assert_array_equal(model.labels_, [0, 0, 0, 0, 1, 1, 1, 1, -1])
-    assert_array_equal((model.probabilities_, 1 - model.outlier_scores_), [[1] * 8 + [0]] * 2)
+    assert_array_equal(model.probabilities_, [1] * 8 + [0])
+    assert_allclose(model.outlier_scores_, [0] * 8 + [1 - 7 / 23])
 
 
 def test_a_tree_fifty_thousand_levels_deep():
@@ -240,3 +241,18 @@ def test_a_sample_and_the_table():
     assert set(k_distances(X, 3, sample=7)) < set(k_distances(X, 3))
     table = sweep(X, 2).table([3, 1000])
     assert [list(column) for column in table.values()] == [[3, 1000], [1, 1], [0.97, 0], [0.03, 1]]
+
+
+@pytest.mark.parametrize("n_rows", [300, 30_000])
+def test_auto_eps_leaves_no_crumbs_around_far_blobs(n_rows):
+    X = np.random.default_rng(1).normal(size=(n_rows, 2)) + np.tile(
+        20 * np.eye(3, 2), (n_rows // 3, 1)
+    )
+    assert DBSCAN("auto").fit(X).labels_.max() == 2
+
+
+def test_repeated_rows_set_neither_eps_nor_the_outlier_scores():
+    X = np.random.default_rng(1).normal(size=(600, 2)) + np.tile(20 * np.eye(3, 2), (200, 1))
+    X = np.vstack([X, np.repeat(X[:9], 30, axis=0), X[:1] + 1e-9])
+    assert DBSCAN("auto").fit(X).labels_.max() == 2
+    assert HDBSCAN().fit(X[:-1]).outlier_scores_.max() < 1

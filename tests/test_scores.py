@@ -38,3 +38,19 @@ def test_all_noise():
     found = scores.evaluate(np.eye(4), [-1] * 4, [0, 0, 1, 1])
     assert np.isnan([found["dbcv"], found["silhouette"]]).all()
     assert (found["ari"], found["b_cubed_recall"]) == (0, 0.5)
+
+
+def test_dbcv_takes_what_other_calls_give_and_refuses_to_guess():
+    X, y = make_moons(200, noise=0.05, random_state=0)
+    apart, whole = np.linalg.norm(X[:, None] - X, axis=2), scores.dbcv(X, y, sample=None)
+    assert scores.dbcv(apart, y, "precomputed", dimensions=2) == pytest.approx(whole)
+    assert scores.dbcv([*X, [np.nan, 0]], [*y, -3]) == pytest.approx(whole * 200 / 201)
+    with pytest.raises(ValueError, match="dimensions"):
+        scores.dbcv(apart, y, "precomputed")
+    with pytest.raises(ValueError, match="too thin"):
+        scores.dbcv(X, np.arange(200) // 4, sample=100)
+
+
+@pytest.mark.parametrize("truth", [["a", "a", None, None], [1, 1, np.nan, np.nan]])
+def test_a_missing_class_is_noise(truth):
+    assert scores.agreement(truth, [0, 0, -1, -1])["ari"] == 1

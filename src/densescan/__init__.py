@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from densescan.estimators.hdbscan import HDBSCAN
     from densescan.estimators.loading import load
     from densescan.estimators.optics import OPTICS
+    from densescan.estimators.streaming import StreamingDBSCAN
 
 __all__ = [
     "DBSCAN",
     "HDBSCAN",
     "OPTICS",
+    "StreamingDBSCAN",
     "dbscan",
     "distance",
     "k_distances",
@@ -29,6 +31,7 @@ _HOMES = {
     "DBSCAN": "estimators.dbscan",
     "HDBSCAN": "estimators.hdbscan",
     "OPTICS": "estimators.optics",
+    "StreamingDBSCAN": "estimators.streaming",
     "dbscan": "estimators.dbscan",
     "distance": "engine.distance",
     "k_distances": "engine.sweep",
@@ -36,7 +39,7 @@ _HOMES = {
     "suggest_eps": "engine.sweep",
     "sweep": "engine.sweep",
 }
-_MODULES = ("plot", "scores")
+_MODULES = ("plot", "scores", "stories")
 
 
 def __getattr__(name: str) -> object:

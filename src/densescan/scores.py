@@ -4,18 +4,20 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import logsumexp
 
 from densescan.engine.sweep import checked_points, ranking_settings
-from densescan.inputs.parameters import one_of
-from densescan.inputs.points import is_sparse
+from densescan.inputs.parameters import one_of, positive_integer
+from densescan.inputs.points import as_matrix, is_sparse
 from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
 from densescan.runtime.threads import Team
 
 SAMPLE = 3000
+_LEAST_PER_CLUSTER = 10
 _NOISE_RULES = {
     "singletons": "each noise row is a cluster of its own",
     "cluster": "all noise is one cluster",
@@ -32,19 +34,40 @@ def _as_labels(labels: ArrayLike, n_rows: int | None = None) -> Int64s:
     return values.astype(np.int64)
 
 
+def _sampled_rows(labels: Int64s, sample: int | None) -> Int64s:
+    rows = np.flatnonzero(labels >= 0)
+    if sample is None or positive_integer("sample", sample) >= len(rows):
+        return rows
+    n_clusters = len(np.unique(labels[rows]))
+    if sample < _LEAST_PER_CLUSTER * n_clusters:
+        raise ValueError(
+            f"A sample of {sample:,} rows is too thin to score {n_clusters:,} clusters. Give "
+            f"sample={min(_LEAST_PER_CLUSTER * n_clusters, len(rows))} (memory grows with its "
+            "square), or score one region of the data."
+        )
+    return rows[np.argsort(labels[rows], kind="stable")][sample_rows(len(rows), sample)]
+
+
 def _sampled_distances(
-    X: Any, labels: ArrayLike, metric: Any, sample: int, options: dict[str, Any]
+    X: Any, labels: ArrayLike, metric: Any, sample: int | None, options: dict[str, Any]
 ) -> tuple[Doubles, Int64s, int]:
-    """Among a sample of the clustered rows; with their labels, and the number of columns."""
+    """Among a sample of the clustered rows; with their labels, and the number of dimensions."""
+    dimensions, points = options.pop("dimensions", None), as_matrix(X)
+    known, settings = _as_labels(labels, points.shape[0]), ranking_settings(1, metric, options)
+    rows = _sampled_rows(known, sample)
+    if not isinstance(settings.metric, Precomputed) and known.min() < -1:
+        # HDBSCAN's labels for rows that are not finite.
+        kept = np.flatnonzero(known >= -1)
+        points, known, rows = points[kept], known[kept], kept.searchsorted(rows)
     with Team() as team:
-        points, fitted = checked_points(X, ranking_settings(1, metric, options), team)
-        known = _as_labels(labels, points.shape[0])
-        rows = np.flatnonzero(known >= 0)
-        rows = rows[np.argsort(known[rows], kind="stable")][sample_rows(len(rows), sample)]
+        points, fitted = checked_points(points, settings, team)
         if isinstance(fitted, Precomputed):
             if is_sparse(points):
                 raise ValueError("Scores need every distance, which a sparse matrix lacks.")
-            return points[np.ix_(rows, rows)].astype(np.float64), known[rows], 2
+            if dimensions is None:
+                raise ValueError("DBCV of precomputed distances needs the data's `dimensions`.")
+            apart = points[np.ix_(rows, rows)].astype(np.float64)
+            return apart, known[rows], positive_integer("dimensions", dimensions)
         apart, (i, j) = np.zeros((len(rows), len(rows))), np.triu_indices(len(rows), 1)
 
         def measure(start: int, stop: int) -> None:
@@ -86,11 +109,17 @@ def _dbcv(apart: Doubles, labels: Int64s, width: int, clustered_share: Any) -> f
 
 
 def dbcv(
-    X: Any, labels: ArrayLike, metric: Any = "euclidean", *, sample: int = SAMPLE, **options: Any
+    X: Any,
+    labels: ArrayLike,
+    metric: Any = "euclidean",
+    *,
+    sample: int | None = SAMPLE,
+    **options: Any,
 ) -> float:
     """Density-based validity (Moulavi et al., 2014), from -1 to 1. Noise lowers it.
 
     It is quadratic, so it takes at most `sample` of the clustered rows. NaN for under two clusters.
+    Precomputed distances need `dimensions`, the number of columns that they were measured in.
     """
     return _dbcv(
         *_sampled_distances(X, labels, metric, sample, options), np.mean(np.asarray(labels) >= 0)
@@ -101,7 +130,10 @@ def _with_noise_counted(truth: ArrayLike, labels: ArrayLike, noise: str) -> tupl
     one_of("noise", noise, _NOISE_RULES)
     known = np.asarray(truth)
     found = _as_labels(labels, len(known))
-    unknown = known < 0 if known.dtype.kind in "if" else np.zeros(len(known), bool)
+    unknown = ~(known >= 0) if known.dtype.kind in "if" else np.zeros(len(known), bool)
+    if known.dtype.kind == "O":
+        missing = pa.array(known, from_pandas=True).is_null()
+        unknown, known = np.array(missing, bool), known.astype(str)
     known = np.where(unknown, -1, np.unique(known, return_inverse=True)[1])
     if noise == "drop":
         known, found = known[found >= 0], found[found >= 0]
@@ -131,7 +163,7 @@ def b_cubed(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -
 
 
 def agreement(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, Any]:
-    """ARI, NMI and B-cubed, and how they counted noise. Negative classes in `truth` are noise."""
+    """ARI, NMI and B-cubed, and how they counted noise. Negative or missing classes are noise."""
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
     pair = _with_noise_counted(truth, labels, noise)
@@ -151,7 +183,7 @@ def evaluate(
     metric: Any = "euclidean",
     *,
     noise: str = "singletons",
-    sample: int = SAMPLE,
+    sample: int | None = SAMPLE,
     **options: Any,
 ) -> dict[str, Any]:
     """DBCV and the silhouette, and with `truth` all of `agreement`; each says how it counts noise.

@@ -150,7 +150,10 @@ def strengths(tree: Condensed, clusters: Int64s) -> Doubles:
 
 def outlier_scores(tree: Condensed) -> Doubles:
     """GLOSH (Campello, Moulavi, Zimek and Sander, 2015), by place."""
-    densest = tree.deaths.copy()
+    densest, finest = tree.deaths.copy(), np.full(len(tree.deaths), np.inf)
+    # Against the endless density of repeated rows, all the rest would tie as the worst outliers.
+    np.minimum.at(finest, tree.homes, np.where(tree.exits > 0, tree.exits, np.inf))
+    densest = np.where(densest > 0, densest, np.minimum(finest, tree.births))
     _least_below(tree.parents, densest)
     return 1 - _closeness(densest[tree.homes], tree.exits)
 

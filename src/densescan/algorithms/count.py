@@ -124,3 +124,10 @@ def find_cores(search: Search, parts: Parts | None, min_samples: float, team: Te
         sums = [_count(search, queries, part, math.inf, team).totals[unsure] for part in parts]
         core[unsure] = join_parts(sums) >= min_samples
     return Cores(_as_masks(core) & everyone, counted.contacts)
+
+
+def sum_neighbours(search: Search, weights: Doubles | None, enough: float, team: Team) -> Doubles:
+    """By position: a running sum of the neighbours' weights, which stops once it is `enough`."""
+    return _count(
+        search, search.queries.members[: len(search.queries.offsets)], weights, enough, team
+    ).totals

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from densescan import __version__
-from densescan.cli import cluster, eps, predict
+from densescan.cli import cluster, eps, predict, stories, stream
 from densescan.cli.options import tell
 
 
@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = _Parser(prog="densescan", description="Exact density clustering of a file's rows.")
     parser.add_argument("--version", action="version", version=f"densescan {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (cluster, eps, predict):
+    for command in (cluster, eps, predict, stream, stories):
         command.add_to(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

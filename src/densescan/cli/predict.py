@@ -35,15 +35,20 @@ def run(options: Options) -> None:
     import numpy as np
 
     from densescan.cli import summary
+    from densescan.engine.clustering import Clustering
     from densescan.engine.predict import predict
-    from densescan.engine.saving import load_model
+    from densescan.engine.saving import load_file
     from densescan.tables.columns import find_column
     from densescan.tables.write import ROW_ENDINGS, check_destinations
 
     shared.check_column_options(options)
     summary.check_streams(options)
     check_destinations([options.file, options.model], [(options.output, ROW_ENDINGS)])
-    model, saved = load_model(options.model)
+    model, saved = load_file(options.model)
+    if not isinstance(model, Clustering):
+        raise ValueError(
+            f"{options.model} is the state of a stream, not a model from `cluster --save`."
+        )
     source, metric = shared.open_source(options), model.settings.metric.name
     options.time = options.time or saved.get("time")
     options.by = options.by or (saved.get("by") and _as_list_option(saved["by"]))
@@ -56,4 +61,4 @@ def run(options: Options) -> None:
         labels = predict(model, data.X, data.times, data.groups)
     summary.write_output(options, data, labels, np.empty(0, np.int64))
     counts = summary.count_roles(data, labels, 0)
-    summary.print_summary(options, summary.headlines(data, counts), counts, [])
+    summary.print_summary(options, summary.headlines(data, counts, roles=False), counts, [])

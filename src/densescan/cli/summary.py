@@ -39,13 +39,14 @@ def columns_line(data: Extract) -> str:
     return f"Columns: {listed}"
 
 
-def headlines(data: Extract, counts: dict[str, Any]) -> list[str]:
+def headlines(data: Extract, counts: dict[str, Any], roles: bool = True) -> list[str]:
     used = counts["rows"] - counts["skipped"]
+    core, border = counts["core"], counts["border"]
+    inside = f"{core:,} core, {border:,} border" if roles else f"{core + border:,} in clusters"
     lines = [
         columns_line(data),
         f"{counts['clusters']:,} cluster{'' if counts['clusters'] == 1 else 's'} in {used:,} rows",
-        f"{counts['core']:,} core, {counts['border']:,} border, {counts['noise']:,} noise "
-        f"({counts['noise'] / used:.1%})",
+        f"{inside}, {counts['noise']:,} noise ({counts['noise'] / used:.1%})",
     ]
     if data.skipped:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in data.skipped.items())
@@ -74,10 +75,14 @@ def warnings_for(data: Extract, labels: Int64s, has_eps: bool) -> Iterator[str]:
         )
 
 
+def printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def _shown(value: object) -> str:
     if isinstance(value, int | float):
         return f"{value:,}" if isinstance(value, int) else f"{value:.7g}"
-    return "".join(letter if letter.isprintable() else " " for letter in str(value))[:30]
+    return printable(str(value))[:30]
 
 
 def _largest(table: pa.Table) -> list[str]:

@@ -4,6 +4,7 @@ A cluster lives over a range of eps, from where it dissolves or splits to where 
 the geometric mean of that whole range and of the part still ahead, both as logarithms, so that it
 counts most when it is long-lived and not about to merge. That is weighted by the share of pairs of
 rows that the cluster sets apart: neither a speck nor a cluster of nearly everything says much.
+The choice lies halfway, in ratio, from the best eps to the first merge of its main clusters.
 """
 
 import math
@@ -16,31 +17,32 @@ from densescan.algorithms.dendrogram import Dendrogram
 from densescan.engine.reachability import Reachability, check_symmetric
 from densescan.engine.settings import Settings
 from densescan.metrics.external import Precomputed
-from densescan.runtime.arrays import Doubles, Matrix, sample_rows
+from densescan.runtime.arrays import Matrix, sample_rows
 from densescan.runtime.threads import Team
 
 _LEVELS = 200
 _MOST_ROWS = 200_000
 _PROBE_ROWS = 2000
+_FINEST_SHARE = 0.1
+_MINOR_SHARE = 0.1
 # Uniform and Gaussian noise score up to about this; on a line, where any gap splits, far more.
 _CHANCE, _CHANCE_ON_A_LINE = 0.05, 0.25
 
 
-def stabilities(line: Dendrogram, min_samples: int) -> tuple[Doubles, Doubles]:
-    """Values of eps, and their scores. Both are empty if the data never splits."""
-    size = len(line.rows)
-    # Chance alone makes larger clumps in more rows.
-    tree = condense(line, max(min_samples, math.isqrt(size) // 3))
+def _most_stable(line: Dendrogram, least_size: int) -> tuple[float, float]:
+    """An eps and its score, which is 0 if the data never splits."""
+    size, tree = len(line.rows), condense(line, least_size)
     steps = line.gaps[(line.gaps > 0) & (line.gaps < np.inf)]
     if len(tree.parents) == 1 or len(steps) == 0:
-        return np.empty(0), np.empty(0)
+        return 0, 0
     births, deaths = (
         tree.births[:-1, None].clip(max=2 * steps.max()),
-        tree.deaths[:-1, None].clip(steps.min()),
+        # Repeated rows last down to 0, which says nothing about the scale of the data.
+        tree.deaths[:-1, None].clip(np.quantile(steps, _FINEST_SHARE)),
     )
     low, high = deaths.min(), births.max()
     if not low < high:
-        return np.empty(0), np.empty(0)
+        return 0, 0
     levels = low * (high / low) ** ((np.arange(_LEVELS) + 0.5) / _LEVELS)
     cells = tree.homes * (_LEVELS + 1) + levels.searchsorted(tree.exits)
     own = np.bincount(cells, minlength=len(tree.parents) * (_LEVELS + 1)).reshape(-1, _LEVELS + 1)[
@@ -50,23 +52,26 @@ def stabilities(line: Dendrogram, min_samples: int) -> tuple[Doubles, Doubles]:
         tree.sizes[:-1, None] - own.sum(axis=1, keepdims=True) + own.cumsum(axis=1)[:, :-1]
     ) / size
     lives = np.sqrt((np.log(births / deaths) * np.log(births / levels)).clip(0))
-    return levels, np.sum(
-        shares * (1 - shares) * lives, axis=0, where=(deaths <= levels) & (levels < births)
-    )
+    scores = np.where((deaths <= levels) & (levels < births), shares * (1 - shares) * lives, 0)
+    best = scores.sum(axis=0).argmax()
+    # That level is where the winners have just formed, and their fringes are still in crumbs.
+    winners = scores[:, best] >= _MINOR_SHARE * scores[:, best].max()
+    return math.sqrt(levels[best] * births[winners].min()), scores[:, best].sum()
 
 
 def best_eps(line: Dendrogram, min_samples: int, width: int) -> float:
-    levels, scores = stabilities(line, min_samples)
-    if scores.max(initial=0) > (_CHANCE_ON_A_LINE if width == 1 else _CHANCE):
-        return float(levels[scores.argmax()])
+    least_size = max(min_samples, math.isqrt(len(line.rows)) // 3)  # Chance clumps grow with n.
+    eps, score = _most_stable(line, least_size)
+    if score > (_CHANCE_ON_A_LINE if width == 1 else _CHANCE):
+        return eps
     warnings.warn(
-        "The data shows no structure: at no eps do its clusters last longer than those of random "
-        "points. This eps makes nearly every row core.",
+        "The data shows no structure, unless in a very small share of its rows: at no eps do large "
+        "clusters last longer than those of random points. This eps makes nearly every row core.",
         stacklevel=4,
     )
     usable = line.cores[(line.cores > 0) & (line.cores < np.inf)]
     usable = usable if len(usable) else line.gaps[(line.gaps > 0) & (line.gaps < np.inf)]
-    return float(np.quantile(usable, 0.95)) if len(usable) else 1.0
+    return float(np.quantile(usable, 0.999)) if len(usable) else 1.0
 
 
 def choose_eps(X: Matrix, settings: Settings, team: Team) -> float:

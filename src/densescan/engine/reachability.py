@@ -97,6 +97,15 @@ class Reachability:
         asking[space.places[rows]] = True
         return space.neighbours(self._k, self._team, False, asking)[0][space.places[rows]]
 
+    def nearest_pairs(self) -> tuple[Int64s, Int64s]:
+        """Rows, and their nearest neighbours. Of identical rows, only one takes part."""
+        space = self._space
+        assert isinstance(space, OwnSpace)
+        targets = space.neighbours(self._k, self._team, True)[1].targets[: space.size]
+        places, ranks = np.nonzero(targets != NOBODY)
+        rows = space.rows.astype(np.int64)
+        return rows[places], rows[targets[places, ranks]]
+
     def _graph_tree(self, graph: Graph, cores: Doubles, alpha: float) -> Spanning:
         if not (isinstance(self._metric, Precomputed) and is_sparse(self._X)):
             order, weights, partners = prim_order(graph, cores, self._team, alpha=alpha)

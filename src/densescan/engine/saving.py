@@ -12,6 +12,7 @@ from densescan.engine import hdbscan
 from densescan.engine.clustering import Clustering, Hierarchy
 from densescan.engine.fit import check_values
 from densescan.engine.settings import DEFAULTS, SPARSE, check_combination, check_settings
+from densescan.engine.streams.stream import Stream
 from densescan.engine.transform import Transform
 from densescan.inputs.parameters import positive_number
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
@@ -23,6 +24,7 @@ from densescan.runtime.arrays import Array, Matrix
 from densescan.runtime.threads import Team
 
 KIND, VERSION = "densescan model", 1
+_HEADER = {"format": KIND, "version": VERSION, "written_by": __version__}
 _BY_ROW = ("limits", "strengths", "outlier_scores")
 
 
@@ -62,9 +64,7 @@ def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[s
     if keys is not None and keys.dtype == object:
         scheme = scheme | {"group_keys": keys.tolist()}
     content = {
-        "format": KIND,
-        "version": VERSION,
-        "written_by": __version__,
+        **_HEADER,
         "method": "hdbscan" if model.hierarchy else "dbscan",
         "eps": settings.eps,
         "hierarchy": model.hierarchy and _pack_hierarchy(model.hierarchy),
@@ -178,11 +178,16 @@ def _unpack(content: dict[str, Any]) -> Clustering:
     )
 
 
-def load_model(path: str | os.PathLike[str]) -> tuple[Clustering, dict[str, Any]]:
+def save_stream(path: str | os.PathLike[str], stream: Stream, features: dict[str, Any]) -> None:
+    write_archive(path, _HEADER | {"method": "stream", "features": features} | stream.content())
+
+
+def load_file(path: str | os.PathLike[str]) -> tuple[Clustering | Stream, dict[str, Any]]:
     content = read_archive(path, KIND, VERSION)
     try:
-        model, features = _unpack(content), dict(content["features"])
+        saved = Stream.resume(content) if content["method"] == "stream" else _unpack(content)
+        features = dict(content["features"])
         _require(all(isinstance(name, str) for name in features.get("names", ())), "column names")
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise ValueError(f"{path} is a damaged {KIND}: {error}") from None
-    return model, features
+    return saved, features

@@ -40,6 +40,7 @@ DEFAULTS: dict[str, Any] = {
 HNSW, PERIODIC, SPARSE = "algorithm='hnsw'", "periodic", "sparse input"
 TIMES, GROUPS, NEGATIVE = "times", "groups", "negative weights"
 WEIGHTS, RANKING = "weights", "HDBSCAN, OPTICS or choosing eps"
+STREAM = "A stream"
 CONFLICTS = {
     HNSW: (SPARSE, TIMES, GROUPS, NEGATIVE),
     PERIODIC: (SPARSE,),
@@ -63,6 +64,10 @@ class Settings:
 def _serves(metric: Metric, option: str) -> bool:
     if option == HNSW:
         return isinstance(metric, CompiledMetric) and isinstance(metric.norm, SquareNorm)
+    if option == STREAM:  # Nor may the metric depend on statistics of the data.
+        return isinstance(metric, CompiledMetric) and (
+            metric.name != "seuclidean" or bool(metric.params)
+        )
     if option == PERIODIC:
         return isinstance(metric, Minkowski)
     if option == SPARSE:

@@ -4,17 +4,23 @@ import os
 
 import numpy as np
 
-from densescan.engine.saving import load_model
+from densescan.engine.saving import load_file
+from densescan.engine.streams.stream import Stream
 from densescan.estimators.dbscan import DBSCAN
 from densescan.estimators.hdbscan import HDBSCAN
+from densescan.estimators.streaming import StreamingDBSCAN
 
 
-def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN:
-    """Open a model that `save` wrote. No code in the file is ever run."""
-    model, features = load_model(path)
-    estimator = (
-        HDBSCAN(**model.hierarchy.parameters) if model.hierarchy else DBSCAN(**model.settings.given)
-    )
+def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN | StreamingDBSCAN:
+    """Open a model or a stream that `save` wrote. No code in the file is ever run."""
+    saved, features = load_file(path)
+    estimator: DBSCAN | HDBSCAN | StreamingDBSCAN
+    if isinstance(saved, Stream):
+        estimator = StreamingDBSCAN(**saved.parameters)._adopt(saved)
+    elif saved.hierarchy:
+        estimator = HDBSCAN(**saved.hierarchy.parameters)._adopt(saved)
+    else:
+        estimator = DBSCAN(**saved.settings.given)._adopt(saved)
     if "names" in features:
         estimator.feature_names_in_ = np.array(features["names"], object)
-    return estimator._adopt(model)
+    return estimator

@@ -140,7 +140,9 @@ def check_finite(
             raise first_cell(name, X, flags, f"is {what}", "Drop such rows or fill them in.")
 
 
-def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Doubles | None:
+def check_weights(
+    sample_weight: ArrayLike | None, n_rows: int, all_zero: bool = False
+) -> Doubles | None:
     if sample_weight is None:
         return None
     weights = np.array(as_floats("sample_weight", sample_weight), np.float64)
@@ -157,6 +159,6 @@ def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> Doubles | Non
         raise ValueError(
             f"sample_weight[{row}] is {weights[row]}. Weights must be finite and within ±1e290."
         )
-    if not weights.any():
+    if not (all_zero or weights.any()):
         raise ValueError("Every sample_weight is zero. At least one weight must be non-zero.")
     return weights

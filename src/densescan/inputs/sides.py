@@ -82,7 +82,7 @@ def _as_groups(groups: Any, n_rows: int) -> Any:
     return keys.cast(pa.timestamp(keys.type.unit)) if pa.types.is_timestamp(keys.type) else keys
 
 
-def _as_times(times: Any, n_rows: int) -> tuple[Array, str | None]:
+def as_times(times: Any, n_rows: int) -> tuple[Array, str | None]:
     """Numbers, datetimes or timedeltas, and the datetimes' time zone."""
     column = _as_arrow("times", times, n_rows)
     values = column.to_numpy(zero_copy_only=False)
@@ -162,7 +162,7 @@ class SideScheme:
         if n_rows == 0:
             return NO_SIDES
         return self._stack(
-            None if times is None else self._time_numbers(*_as_times(times, n_rows)),
+            None if times is None else self._time_numbers(*as_times(times, n_rows)),
             None if groups is None else self._group_numbers(_as_groups(groups, n_rows)),
         )
 
@@ -181,7 +181,11 @@ def time_limit(name: str, time_eps: float | np.timedelta64, dtype: np.dtype[Any]
 
 
 def check_sides(
-    times: Any, groups: Any, time_eps: float | np.timedelta64 | None, n_rows: int
+    times: Any,
+    groups: Any,
+    time_eps: float | np.timedelta64 | None,
+    n_rows: int,
+    name: str = "time_eps (--within)",
 ) -> tuple[Sides, SideScheme]:
     if (times is None) != (time_eps is None):
         raise ValueError("times and time_eps go together: give both, or neither.")
@@ -201,9 +205,7 @@ def check_sides(
     if time_eps is None:
         scheme = SideScheme(group_keys=keys)
         return scheme._stack(None, codes), scheme
-    values, zone = _as_times(times, n_rows)
+    values, zone = as_times(times, n_rows)
     time_type = _exact_time_type(values)
-    scheme = SideScheme(
-        time_type, zone, time_limit("time_eps (--within)", time_eps, np.dtype(time_type)), keys
-    )
+    scheme = SideScheme(time_type, zone, time_limit(name, time_eps, np.dtype(time_type)), keys)
     return scheme._stack(scheme._time_numbers(values, zone), codes), scheme

@@ -70,6 +70,8 @@ class Extract:
 
 
 def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, list[Parsed]]:
+    if not choice.features:
+        return np.empty((len(source.table), 0)), []
     whole = source.matrix is not None and choice.features == source.default_columns
     if whole and source.matrix is not None and np.isfinite(source.matrix).all():
         return source.matrix, []
@@ -88,8 +90,13 @@ def _groups(source: Source, names: list[str]) -> Any:
 
 def _is_totals_row(source: Source, X: Array) -> bool:
     cells = (column[-1].as_py() for column in source.table.columns[:50])
-    if len(X) < 3 or not any(
-        re.fullmatch(r"(grand )?(totals?|sum|summe):?", str(cell).strip().lower()) for cell in cells
+    if (
+        len(X) < 3
+        or not X.size
+        or not any(
+            re.fullmatch(r"(grand )?(totals?|sum|summe):?", str(cell).strip().lower())
+            for cell in cells
+        )
     ):
         return False
     return np.allclose(np.nansum(X[:-1], axis=0), X[-1], rtol=1e-4)

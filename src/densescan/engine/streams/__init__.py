@@ -1,0 +1,1 @@
+"""DBSCAN of a changing set of points."""

@@ -1,0 +1,89 @@
+"""The points of a stream, in order of arrival. A point's place there is its slot."""
+
+import bisect
+
+import numpy as np
+
+from densescan.algorithms.update import GONE, LIVE
+from densescan.runtime.arrays import Array, Int64s
+
+_LEAST_ROOM = 1024
+
+
+class Store:
+    """Arrays by slot, with room at the end. Gone points stay until `compact`."""
+
+    def __init__(self, **columns: Array) -> None:
+        self._columns, self.size = columns, len(columns["ids"])
+        self.n_live = self.size
+        self._oldest = 0  # No slot before this is live.
+        self._by_time: Int64s | None = (
+            None  # Slots that have not expired, of those before `_sorted`.
+        )
+        self._times, self._sorted = np.empty(0), 0
+
+    def __getitem__(self, name: str) -> Array:
+        return self._columns[name][: self.size]
+
+    @property
+    def live(self) -> Int64s:
+        return np.flatnonzero(self["presence"] == LIVE)
+
+    def append(self, count: int, **values: Array | float) -> Int64s:
+        stop = self.size + count
+        for name, column in self._columns.items():
+            if stop > len(column):
+                grown = np.empty((stop + stop // 8 + _LEAST_ROOM, *column.shape[1:]), column.dtype)
+                grown[: self.size] = column[: self.size]
+                column = self._columns[name] = grown
+            column[self.size : stop] = values.get(name, 0)
+        self.size, self.n_live = stop, self.n_live + count
+        return np.arange(stop - count, stop)
+
+    def widen(self, name: str, dtype: np.dtype) -> None:
+        column = self._columns[name]
+        self._columns[name] = column.astype(np.promote_types(column.dtype, dtype), copy=False)
+
+    def compact(self) -> None:
+        """Renumbers the slots."""
+        if self.n_live < self.size:
+            first = int(np.argmax(self["presence"] != GONE)) if self.n_live else self.size
+            unbroken = self.size - first == self.n_live
+            kept = slice(first, self.size) if unbroken else np.flatnonzero(self["presence"] != GONE)
+            for name, column in self._columns.items():
+                self._columns[name] = (
+                    column[first:] if unbroken and 4 * first < len(column) else column[kept].copy()
+                )
+            self.size, self._oldest, self._by_time = self.n_live, 0, None
+
+    def slots_of(self, ids: Int64s) -> Int64s:
+        """-1 for an id that is not live."""
+        if self.size == 0:
+            return np.full(len(ids), -1)
+        slots = self["ids"].searchsorted(ids).clip(max=self.size - 1)
+        return np.where((self["ids"][slots] == ids) & (self["presence"][slots] == LIVE), slots, -1)
+
+    def oldest(self, count: int) -> Int64s:
+        """The first live slots."""
+        reach = 2 * count
+        while True:
+            found = (
+                self._oldest
+                + np.flatnonzero(self["presence"][self._oldest :][:reach] == LIVE)[:count]
+            )
+            if len(found) == count:
+                self._oldest = int(found[0]) if count else self._oldest
+                return found
+            reach *= 4
+
+    def older_than(self, newest: float, age: float) -> Int64s:
+        """Live slots whose time is more than `age` before the newest. Each comes only once."""
+        times = self["times"]
+        if self._by_time is None or self.size - self._sorted > self.size // 16 + _LEAST_ROOM:
+            self._by_time, self._sorted = np.argsort(times, kind="stable"), self.size
+            self._times = times[self._by_time]
+        count = bisect.bisect_left(self._times, True, key=lambda time: newest - time <= age)
+        recent = self._sorted + np.flatnonzero(newest - times[self._sorted :] > age)
+        slots = np.concatenate([self._by_time[:count], recent])
+        self._by_time, self._times = self._by_time[count:], self._times[count:]
+        return slots[self["presence"][slots] == LIVE]

@@ -1,0 +1,153 @@
+"""DBSCAN of a stream, as an estimator."""
+
+import os
+from datetime import timedelta
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import validate_data
+
+from densescan.algorithms.lineage import Event
+from densescan.engine.saving import save_stream
+from densescan.engine.streams.stream import PARAMETERS, Stream
+from densescan.runtime.arrays import Int64s
+
+
+class StreamingDBSCAN(ClusterMixin, BaseEstimator):
+    """DBSCAN of points that come and go, with cluster ids that last.
+
+    After every call the core points, their partition and the noise are those of a fresh fit of
+    the live points. Ids are never reused. A merge keeps the oldest id; in a split the part with the
+    most core points keeps it; a border point takes the oldest id that reaches it.
+
+    Parameters
+    ----------
+    eps, min_samples, metric, metric_params, p, n_jobs
+        As for `DBSCAN`, with any of the compiled metrics.
+    window : int, default=None
+        Keep only so many points: those that arrived last.
+    max_age : float, str or timedelta, default=None
+        Keep only the points within this span of the latest time seen, such as "2h".
+
+    Attributes
+    ----------
+    ids_ : ndarray
+        The live points, in order of arrival.
+    labels_ : ndarray
+        Their cluster ids, or -1. It is computed when read.
+    core_sample_indices_ : ndarray
+        The places in `ids_` of the core points.
+    events_ : list of Event
+        What the last call did, each with a `kind` ("born", "merged", "split" or "ended"), a
+        `cluster`, and the `others` that it absorbed or lost parts to.
+    """
+
+    def __init__(
+        self,
+        eps: float | str = 0.5,
+        *,
+        min_samples: int = 5,
+        metric: str = "euclidean",
+        metric_params: dict[str, Any] | None = None,
+        p: float | None = None,
+        window: int | None = None,
+        max_age: float | str | timedelta | np.timedelta64 | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.eps = eps
+        self.min_samples = min_samples
+        self.metric = metric
+        self.metric_params = metric_params
+        self.p = p
+        self.window = window
+        self.max_age = max_age
+        self.n_jobs = n_jobs
+
+    def _adopt(self, stream: Stream) -> Self:
+        self._stream = stream
+        if stream.width:
+            self.n_features_in_ = stream.width
+        return self
+
+    def _new_stream(self) -> Stream:
+        return Stream(**{name: getattr(self, name) for name in PARAMETERS})
+
+    def _current(self) -> Stream:
+        return getattr(self, "_stream", None) or self._new_stream()
+
+    def _insert(self, stream: Stream, X: Any, times: Any, sample_weight: Any) -> Int64s:
+        first = stream.width is None
+        if not first:
+            self._check_names(X)
+        ids = stream.insert(X, times, sample_weight)
+        if first and len(ids):
+            validate_data(self, X, skip_check_array=True)
+        self._adopt(stream)
+        return ids
+
+    def _check_names(self, X: Any) -> None:
+        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+
+    def insert(
+        self, X: Any, times: ArrayLike | None = None, sample_weight: ArrayLike | None = None
+    ) -> Int64s:
+        """Add points and return their ids. `times` go with `max_age`, and may be out of order."""
+        return self._insert(self._current(), X, times, sample_weight)
+
+    def remove(self, ids: ArrayLike) -> None:
+        """Take live points away."""
+        self._current().remove(ids)
+
+    def partial_fit(
+        self,
+        X: Any,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+    ) -> Self:
+        """As `insert`."""
+        self.insert(X, times, sample_weight)
+        return self
+
+    def fit(
+        self,
+        X: Any,
+        y: object = None,
+        sample_weight: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+    ) -> Self:
+        """Start again from these points."""
+        self._insert(self._new_stream(), X, times, sample_weight)
+        return self
+
+    def predict(self, X: Any) -> Int64s:
+        """The id of each row's nearest live core point, if that is within eps, otherwise -1."""
+        if self._current().width is None:
+            raise NotFittedError("This StreamingDBSCAN has had no points yet. Call insert first.")
+        self._check_names(X)
+        return self._stream.predict(X)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the live points and all ids, so that `densescan.load` resumes exactly."""
+        names = getattr(self, "feature_names_in_", None)
+        save_stream(path, self._current(), {} if names is None else {"names": list(names)})
+
+    @property
+    def ids_(self) -> Int64s:
+        return self._current().ids
+
+    @property
+    def labels_(self) -> Int64s:
+        return self._current().labels()
+
+    @property
+    def core_sample_indices_(self) -> Int64s:
+        return np.flatnonzero(self._current().core)
+
+    @property
+    def events_(self) -> list[Event]:
+        return self._current().events

@@ -1,0 +1,143 @@
+"""Stories in a collection: DBSCAN finds tight seeds, and average linkage gathers them."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from densescan.engine.fit import fit_dbscan
+from densescan.engine.reachability import Reachability
+from densescan.engine.settings import check_settings
+from densescan.engine.sweep import k_distances
+from densescan.inputs.parameters import duration, positive_integer
+from densescan.inputs.sides import NO_SIDES, Sides, as_times, check_sides
+from densescan.runtime.arrays import Array, Int64s
+from densescan.runtime.threads import Team
+from densescan.stories.copies import Originals, wording_of
+from densescan.stories.embed import DEFAULT_MODEL, as_texts, check_embeddings, unit_vectors
+from densescan.stories.linkage import link_groups
+from densescan.stories.story import Story, describe
+
+_PROBES = 1000
+_NEIGHBOURS = 11
+_SEED_EPS = 0.01, 0.2
+# Where most articles have several others on their subject, stories are large and varied, and the
+# limit is wide. Where most stand alone, only close ones tell of the same event.
+_SAME_SUBJECT, _COMPANY = 0.5, 5
+_SHARES_IN_COMPANY, _LIMITS = (0.4, 0.7), (0.3, 0.67)
+_FEWEST_FOR_SHARE = 200
+
+
+@dataclass(frozen=True)
+class Stories:
+    """`labels` has each article's story, or -1. `stories[label]` describes it; largest first."""
+
+    labels: Int64s
+    stories: list[Story]
+
+
+def _scales(vectors: Array) -> tuple[float, float]:
+    """The seeds' eps, and the limit of linkage."""
+    nearest, company = (
+        k_distances(vectors, min(k, len(vectors)), "cosine", sample=_PROBES) for k in (2, _COMPANY)
+    )
+    limit = np.interp(np.mean(company <= _SAME_SUBJECT), _SHARES_IN_COMPANY, _LIMITS)
+    # A handful of articles cannot have company, so the share says nothing.
+    least = _SAME_SUBJECT if len(vectors) < _FEWEST_FOR_SHARE else 0
+    return float(np.clip(np.median(nearest), *_SEED_EPS)), max(float(limit), least)
+
+
+def _periods(sides: Sides) -> Iterator[Int64s]:
+    """Overlapping sets of articles, such that any two close in time share one."""
+    order = np.argsort(sides.values[0], kind="stable")
+    times, start = sides.values[0][order], 0
+    while start < len(order):
+        middle = int(times.searchsorted(times[start] + sides.limits[0], "right"))
+        yield order[start : times.searchsorted(times[middle - 1] + sides.limits[0], "right")]
+        start = middle
+
+
+def _candidate_pairs(vectors: Array, sides: Sides) -> tuple[Int64s, Int64s]:
+    metric, pairs = check_settings(metric="cosine").metric, [np.empty((2, 0), np.int64)]
+    with Team() as team:
+        for rows in _periods(sides) if len(sides.limits) else [np.arange(len(vectors))]:
+            if len(rows) > 1:
+                near = Reachability(
+                    vectors[rows], metric, min(_NEIGHBOURS, len(rows)), "auto", team
+                )
+                pairs.append(rows[np.array(near.nearest_pairs())])
+    a, b = np.hstack(pairs)
+    allowed = sides.allow(a, sides, b) if len(sides.limits) else slice(None)
+    return a[allowed], b[allowed]
+
+
+def _groups(vectors: Array, originals: Int64s, sides: Sides, eps: float | None) -> Int64s:
+    """Copies take their original's vector, so they reach nothing that it does not."""
+    seed_eps, limit = _scales(vectors) if eps is None else (eps, 0)
+    timed = len(sides.limits) > 0
+    points, places = (vectors[originals], slice(None)) if timed else (vectors, originals)
+    settings = check_settings(
+        eps=seed_eps, min_samples=1, metric="cosine", time_eps=sides.limits[0] if timed else None
+    )
+    seeds = fit_dbscan(points, settings, None, sides.values[0] if timed else None, None).labels
+    if eps is not None:
+        return seeds[places]
+    a, b = _candidate_pairs(points, sides)
+    owners = originals if timed else np.arange(len(vectors))
+    _, once, units = np.unique(seeds * len(vectors) + owners, True, True)
+    return link_groups(points[once], seeds[once], units[a], units[b], limit)[units][places]
+
+
+def find_stories(
+    texts: Iterable[str],
+    *,
+    embeddings: Any = None,
+    times: Any = None,
+    within: Any = None,
+    model: str | os.PathLike[str] = DEFAULT_MODEL,
+    eps: float | None = None,
+    min_cluster_size: int = 2,
+) -> Stories:
+    """Group articles by the event that they tell of.
+
+    Parameters
+    ----------
+    texts
+        A headline or a lead for each article. Blank ones are in no story.
+    embeddings
+        A row for each text. Without them `model`, a hub id or a folder, embeds the texts.
+    times, within
+        Each article's time, and the longest gap between neighbouring articles, such as "3d".
+    eps
+        A cosine distance at which articles join. By default the scale follows the data.
+    min_cluster_size
+        The fewest articles in a story, copies included.
+    """
+    listed, least = as_texts(texts), positive_integer("min_cluster_size", min_cluster_size)
+    given = None if embeddings is None else check_embeddings(embeddings, listed)
+    if eps is not None:
+        check_settings(eps=eps, metric="cosine")
+    if within is not None and times is None:
+        raise ValueError("within needs times.")
+    wordings, labels = [wording_of(text) for text in listed], np.full(len(listed), -1)
+    rows = np.flatnonzero([bool(wording) for wording in wordings])
+    if len(rows) == 0:
+        return Stories(labels, [])
+    moments, sides = None, NO_SIDES
+    if times is not None:
+        moments = as_times(times, len(listed))[0][rows]
+    if within is not None:
+        sides = check_sides(moments, None, duration("within", within), len(rows), "within")[0]
+
+    known, numbers = Originals(), dict[str, int]()
+    originals = np.array(
+        [numbers.setdefault(known.original_of(wordings[row]), len(numbers)) for row in rows]
+    )
+    vectors = unit_vectors(listed, rows[np.unique(originals, True)[1]], given, model)
+    _, firsts, groups, sizes = np.unique(_groups(vectors, originals, sides, eps), True, True, True)
+    ranks = np.argsort(np.lexsort((firsts, -sizes)))
+    labels[rows] = np.where(sizes >= least, ranks, -1)[groups]
+    kept = [listed[row] for row in rows]
+    return Stories(labels, describe(labels[rows], kept, originals, vectors, moments))

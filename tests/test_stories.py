@@ -1,0 +1,69 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from densescan.cli.main import main
+from densescan.stories import StoryTracker, find_stories
+
+HEADLINES = [
+    "Volcano erupts in Iceland, forcing a town to evacuate",
+    "Icelandic town evacuated as volcano erupts",
+    "Iceland volcano eruption prompts evacuation of town",
+    "Central bank raises interest rates by half a point",
+    "Interest rates rise half a point, central bank announces",
+    "A recipe for lemon cake",
+]
+WIRE = "Harbour bridge closed after a cargo ship strikes its northern pier overnight"
+
+
+def at_angles(*degrees):
+    return np.column_stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+
+
+def test_raw_headlines_go_through_the_real_model():
+    found = find_stories([*HEADLINES, None, " "])
+    assert found.labels.tolist() == [0, 0, 0, 1, 1, -1, -1, -1]
+    assert found.stories[0].headline in HEADLINES[:3]
+
+
+def test_copies_are_one_text_and_a_story_whatever_their_embeddings():
+    texts = [WIRE, WIRE.upper(), f"{WIRE} - AP", HEADLINES[0]]
+    found = find_stories(texts, embeddings=at_angles(0, 60, 120, 180))
+    assert found.labels.tolist() == [0, 0, 0, -1]
+    assert found.stories[0][:3] == (0, 3, 1)
+
+
+@pytest.mark.parametrize("texts", [[WIRE] * 4, HEADLINES[:4]])
+def test_within_is_the_longest_gap(texts):
+    days = np.datetime64("2025-01-01") + np.array([0, 3, 6, 10])
+    found = find_stories(texts, embeddings=at_angles(0, 20, 10, 5), times=days, within="3d")
+    assert found.labels.tolist() == [0, 0, 0, -1]
+    assert (found.stories[0].first, found.stories[0].last) == (days[0], days[2])
+
+
+def test_the_tracker_keeps_ids_and_forgets():
+    tracker = StoryTracker(10)
+    assert tracker.add(HEADLINES[:2], [0, 1], embeddings=at_angles(0, 5)).tolist() == [0, 0]
+    with pytest.raises(ValueError, match="features"):
+        tracker.add([WIRE], [2], embeddings=[[1, 0, 0]])
+    assert tracker.add([WIRE, WIRE], [8, 9], embeddings=at_angles(90, 0)).tolist() == [1, 1]
+    tracker.add(HEADLINES[5:], [15], embeddings=at_angles(200))
+    assert tracker.events == [("ended", 0, ())]
+    assert tracker.stories == [(1, 2, 1, 8, 9, WIRE)]
+
+
+def test_the_command_scores_and_keeps_text_as_text(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    titles = ["=1+1 <script>alert(1)</script>"] * 2 + HEADLINES[:2]
+    days = [f"2025-01-0{day}" for day in range(1, 5)]
+    pd.DataFrame({"title": titles, "day": days, "known": list("aabb")}).to_csv("in.csv")
+    np.save("e.npy", at_angles(0, 0, 90, 95))
+    command = "stories in.csv --text title --embeddings e.npy --time day --within 3d --truth known"
+    assert main(f"{command} -o out.csv --clusters c.csv --report r.html".split()) == 0
+    assert "ARI 1.000" in capsys.readouterr().out
+    assert pd.read_csv("out.csv").cluster.tolist() == [0, 0, 1, 1]
+    assert pd.read_csv("c.csv").headline[0].startswith("'=")
+    assert "<script" not in (tmp_path / "r.html").read_text()
+    np.save("e.npy", at_angles(0))
+    assert main(command.split()) == 1
+    assert "has 4 rows" in capsys.readouterr().err

@@ -78,3 +78,17 @@ def test_killing_and_resuming_gives_the_unbroken_result(stream, tmp_path):
     assert rest[0]["row"] == covered + 1 > 1
     assert rest == whole[-len(rest) :]
     assert np.array_equal(*(densescan.load(path).labels_ for path in (state, tmp_path / "whole")))
+
+
+def test_odd_times_are_told_apart_from_noise(stream):
+    text = "x,t\n0,2042-01-01 00:00:00 UTC\n0,2024-01-01\n0,1701011200123\n0,0001-01-01T00:00+01\n"
+    records = stream(text, "--eps", 1, "--columns", "x", "--time", "t", "--max-age", "2h")[1]
+    assert [list(record)[-1] for record in records] == ["cluster", "expired", "error", "error"]
+
+
+def test_a_failed_run_saves_nothing_and_a_replay_counts_once(stream, tmp_path):
+    options = ["--eps", 1, "--state", tmp_path / "s", "--replay", "--columns"]
+    assert stream('{"x": 0}\n', *options, "y")[0] == 1
+    stream('{"x": 0}\n', *options, "x")
+    assert stream('{"x": 0}\n{"x": 9}\n', *options, "x")[1][0] == {"row": 2, "cluster": -1}
+    assert len(densescan.load(tmp_path / "s").ids_) == 2

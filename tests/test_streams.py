@@ -181,3 +181,10 @@ def test_memory_follows_the_window():
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert max(sizes[25:]) < 1.5 * max(sizes[:10])
+
+
+def test_fit_predict_labels_every_row_and_parameters_then_stay():
+    model = StreamingDBSCAN(1, min_samples=2).set_params(window=3)
+    assert model.fit_predict([[0], [0], [5], [5], [9]]).tolist() == [-1, -1, 0, 0, -1]
+    with pytest.raises(ValueError, match="keeps its parameters"):
+        model.set_params(eps=5)

@@ -39,7 +39,7 @@ _HOMES = {
     "suggest_eps": "engine.sweep",
     "sweep": "engine.sweep",
 }
-_MODULES = ("plot", "scores", "stories")
+_MODULES = ("dask", "plot", "scores", "stories")
 
 
 def __getattr__(name: str) -> object:

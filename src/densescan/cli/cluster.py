@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from densescan.cli import distributed
 from densescan.cli import options as shared
 from densescan.cli.options import Options, number_or_text
 
@@ -56,6 +57,7 @@ def add_to(commands: Any) -> None:
     add("--report", type=Path, metavar="FILE", help="an interactive .html page that works offline")
     add("--save", type=Path, metavar="MODEL", help="a model for `densescan predict`")
     shared.add_file_options(parser)
+    distributed.add_options(parser)
 
 
 def _check(options: Options) -> None:
@@ -132,6 +134,9 @@ def _fit(options: Options, data: "Extract", X: Any, metric: str) -> "Clustering"
 
 
 def run(options: Options) -> None:
+    if options.scheduler or options.workers is not None or options.memory_limit:
+        distributed.run(options)
+        return
     _check(options)
 
     from densescan.cli import summary

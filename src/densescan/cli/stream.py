@@ -42,6 +42,7 @@ def add_to(commands: Any) -> None:
     shared.add_column_options(parser, sides=False)
     add = parser.add_argument_group("checkpoints").add_argument
     add("--state", type=Path, metavar="FILE", help="resume from this file, and keep it current")
+    add("--replay", action="store_true", help="the input starts over: skip the rows covered")
     add("--save-every", type=float, default=1, metavar="SECONDS", help="(default 1)")
 
 
@@ -68,7 +69,7 @@ def _start(options: Options) -> tuple["Stream", dict[str, Any]]:
         tell(f"{options.state} covers {saved['rows']} rows. Resuming at row {saved['rows'] + 1}.")
         return stream, saved
     if options.eps is None:
-        raise ValueError("Give --eps, or the --state of an earlier run.")
+        raise ValueError(f"Give --eps{f': there is no {options.state} yet' * bool(options.state)}.")
     if (options.time is None) != (options.max_age is None):
         raise ValueError("--time and --max-age go together.")
     given = {"min_samples": 5, "metric": shared.stated_metric(options)} | given
@@ -92,15 +93,19 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], "Row"]) -> Iterator[di
             else:
                 yield from _insert(stream, {(row, line): content})
         return
-    for (row, _), label in zip(rows, stream.labels(ids).tolist(), strict=True):
-        yield {"row": row, "cluster": label}
+    outcomes = zip(rows, stream.labels(ids).tolist(), stream.are_live(ids), strict=True)
+    for (row, line), label, live in outcomes:
+        if not live and times[0] is not None:
+            tell(f"Line {line} expired on arrival: it is over --max-age before the latest time.")
+        yield {"row": row, "cluster": label} | ({} if live else {"expired": True})
     for event in stream.events:
         yield {"event": event.kind, "cluster": event.cluster, "others": event.others}
 
 
 def _refusal(row: int, line: int, error: Exception) -> dict[str, Any]:
-    reason = f"{error.explanation}" if hasattr(error, "explanation") else str(error)
-    tell(f"Skipped line {line}: {'a value ' * hasattr(error, 'explanation')}{reason}")
+    reason = f"a value {error.explanation}" if hasattr(error, "explanation") else str(error)
+    reason = reason.replace("X has", "it has").replace("times[0]", "its time")
+    tell(f"Skipped line {line}: {reason}")
     return {"row": row, "error": reason}
 
 
@@ -124,6 +129,8 @@ def run(options: Options) -> None:
         return
     parser = RowParser(first[1], progress["columns"], stream.settings.metric.name == "geo")
     lines = lines if parser.has_header else itertools.chain([first], lines)
+    if options.replay:
+        lines = itertools.islice(lines, progress["rows"], None)
     dated, due, saved_rows = (
         isinstance(progress["given"].get("max_age"), str),
         0.0,
@@ -145,9 +152,9 @@ def run(options: Options) -> None:
                 records.append(_refusal(row, number, error))
         _emit([*records, *(_insert(stream, rows) if rows else ())])
         progress["rows"] += len(batch)
-        if options.state and time.monotonic() >= due:
+        if options.state and stream.width and time.monotonic() >= due:
             due, saved_rows = save(), progress["rows"]
-    if options.state and saved_rows < progress["rows"]:
-        save()
     if stream.width is None and progress["rows"]:
         raise ValueError("No line could be used.")
+    if options.state and saved_rows < progress["rows"]:
+        save()

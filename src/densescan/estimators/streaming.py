@@ -78,6 +78,15 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
     def _current(self) -> Stream:
         return getattr(self, "_stream", None) or self._new_stream()
 
+    def set_params(self, **parameters: Any) -> Self:
+        """Only before the first points: ids would mean nothing under other parameters."""
+        if parameters and self._current().width:
+            raise ValueError("A stream with points keeps its parameters. Start a new one.")
+        if parameters and hasattr(self, "_stream"):
+            del self._stream
+        super().set_params(**parameters)
+        return self
+
     def _insert(self, stream: Stream, X: Any, times: Any, sample_weight: Any) -> Int64s:
         first = stream.width is None
         if not first:
@@ -123,6 +132,10 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         """Start again from these points."""
         self._insert(self._new_stream(), X, times, sample_weight)
         return self
+
+    def fit_predict(self, X: Any, y: object = None, **arguments: Any) -> Int64s:
+        """A label for each row of X; -1 also for those that the window has dropped."""
+        return self.fit(X, **arguments)._stream.labels(np.arange(len(X)))
 
     def predict(self, X: Any) -> Int64s:
         """The id of each row's nearest live core point, if that is within eps, otherwise -1."""

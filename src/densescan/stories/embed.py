@@ -55,15 +55,10 @@ def _model_file(model: str, *names: str) -> Path | None:
 
 class _Encoder:
     def __init__(self, model: str) -> None:
-        try:
-            network, words = _model_file(model, *_NETWORKS), _model_file(model, "tokenizer.json")
-            pooling = network and _model_file(model, _POOLING)
-        except (OSError, ValueError) as error:
-            raise ValueError(f"The model {model} is no folder, nor on the hub: {error}") from None
+        network, words = _model_file(model, *_NETWORKS), _model_file(model, "tokenizer.json")
+        pooling = network and _model_file(model, _POOLING)
         if not network or not words:
-            raise ValueError(
-                f"The model {model} cannot be reached, or lacks tokenizer.json or {_NETWORKS[0]}."
-            )
+            raise ValueError(f"it cannot be reached, or lacks tokenizer.json or {_NETWORKS[0]}.")
         self._by_first = pooling and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
         tokenizers = _library("tokenizers")
         tokenizer = tokenizers.Tokenizer.from_file(str(words))
@@ -94,7 +89,14 @@ class _Encoder:
         )
 
 
-_encoder = functools.lru_cache(1)(_Encoder)
+@functools.lru_cache(1)
+def _encoder(model: str) -> _Encoder:
+    try:
+        return _Encoder(model)
+    except ImportError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors share no narrower class.
+        raise ValueError(f"Cannot load the model {model}: {error}") from None
 
 
 def check_embeddings(embeddings: Any, texts: list[str]) -> Array:

@@ -43,6 +43,7 @@ class StoryTracker:
         wordings, labels = [wording_of(text) for text in listed], np.full(len(listed), -1)
         rows = np.flatnonzero([bool(wording) for wording in wordings])
         if len(rows) == 0:
+            self._stream.remove([])  # Clears the events.
             return labels
         moments = as_times(times, len(listed))[0][rows]
         originals = [self._originals.original_of(wordings[row]) for row in rows]

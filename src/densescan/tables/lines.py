@@ -31,6 +31,10 @@ class RowParser:
 
     def __init__(self, first_line: str, columns: dict[str, Any], on_earth: bool) -> None:
         self.columns, self._on_earth = columns, on_earth
+        if "\0" in first_line or first_line.lstrip().startswith("["):
+            raise ValueError(
+                "Standard input must be CSV or JSON Lines (an object a line), in UTF-8."
+            )
         self.has_header = not first_line.lstrip().startswith("{")
         self._delimiter = max(",;\t|", key=first_line.count) if self.has_header else ""
         if self.has_header:
@@ -90,11 +94,14 @@ class RowParser:
     def _time(self, name: str, cell: Any, dated: bool) -> Any:
         if not dated:
             return self._number(name, cell)
+        text = str(cell).strip().replace(" UTC", "Z")
+        if text.replace(".", "").isdigit() and len(text) != len("YYYYMMDD"):
+            raise ValueError(f"{name!r} is a number, so --max-age must be one, in the same unit")
         try:
-            moment = datetime.fromisoformat(cell.strip())
-        except (ValueError, AttributeError):
+            moment = datetime.fromisoformat(text)
+            return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+        except (ValueError, OverflowError):
             raise ValueError(f"{name!r} is {repr(cell)[:60]}, not an ISO 8601 time") from None
-        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
 
     def row(self, line: str, dated: bool) -> Row:
         record = self.record(line)
@@ -106,6 +113,8 @@ class RowParser:
             features += [
                 self._number(name, each) for each in (cell if isinstance(cell, list) else [cell])
             ]
+        if weight and self._number(weight, record.get(weight)) < 0:
+            raise ValueError(f"{weight!r} is negative")
         return (
             features,
             time and self._time(time, record.get(time), dated),

@@ -93,9 +93,14 @@ class Stream:
         with Team(self.settings.n_jobs) as team:
             if ids is None:
                 return self._clusters.labels(None, team)
-            labels, live = np.full(len(ids), -1), self._clusters.store.slots_of(ids) >= 0
+            labels, live = np.full(len(ids), -1), self.are_live(ids)
             labels[live] = self._clusters.labels(ids[live], team)
             return labels
+
+    def are_live(self, ids: Int64s) -> Array:
+        return (
+            self._clusters.store.slots_of(ids) >= 0 if self._clusters else np.zeros(len(ids), bool)
+        )
 
     def _checked(
         self, X: Any, times: Any, weights: Any, team: Team
@@ -192,7 +197,7 @@ class Stream:
                 f"ids must be the whole numbers that insert returned, not {wanted.dtype}."
             )
         wanted = np.unique(wanted).astype(np.int64)
-        missing = wanted[self._clusters.store.slots_of(wanted) < 0] if self._clusters else wanted
+        missing = wanted[~self.are_live(wanted)]
         if len(missing):
             raise ValueError(
                 f"No live point has the id {missing[0]}. It is unknown, removed or expired."

@@ -1,0 +1,104 @@
+"""`densescan cluster` with `--scheduler` or `--workers`."""
+
+import glob
+import json
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from densescan.cli import options as shared
+from densescan.cli.options import Options
+
+_LOCAL_ONLY = (
+    "time by within where scale pca min_cluster_size min_duration assign_noise clusters plot "
+    "report save skip_invalid jobs"
+)
+
+
+def add_options(parser: Any) -> None:
+    add = parser.add_argument_group("on Dask, from Parquet files to a folder").add_argument
+    add("--scheduler", metavar="ADDRESS", help="of a running Dask cluster")
+    add("--workers", type=int, metavar="N", help="start a local cluster")
+    add("--memory-limit", metavar="SIZE", help="of each local worker, such as 2GB")
+
+
+def _check(options: Options) -> list[Path]:
+    """Returns the input files."""
+    shared.check_column_options(options)
+    if (options.scheduler is None) == (options.workers is None) or (
+        options.scheduler and options.memory_limit
+    ):
+        raise ValueError("Give either --scheduler, or --workers with any --memory-limit.")
+    for name in _LOCAL_ONLY.split():
+        if getattr(options, name):
+            raise ValueError(f"--{name.replace('_', '-')} does not run on Dask.")
+    if (
+        options.method != "dbscan"
+        or options.eps in (None, "auto")
+        or str(options.output) in ("None", "-")
+    ):
+        raise ValueError("On Dask, give --eps and -o FOLDER; the method is dbscan.")
+    if options.output.exists() and (options.output.is_file() or any(options.output.iterdir())):
+        raise ValueError(f"{options.output} exists already. Name a new or empty folder.")
+    if not options.output.parent.is_dir():
+        raise ValueError(f"There is no folder {options.output.parent}.")
+    if options.file.is_dir():
+        paths = [path for path in options.file.glob("*.parquet") if path.name[0] not in "._"]
+    else:
+        paths = (
+            [options.file]
+            if options.file.exists()
+            else list(map(Path, glob.glob(str(options.file))))
+        )
+    if not paths:
+        raise ValueError(f"No Parquet file matches {options.file}.")
+    return sorted(paths)
+
+
+def run(options: Options) -> None:
+    paths = _check(options)
+
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    from densescan.dask.client import local_client, remote_client
+    from densescan.dask.parquet import chunks_of, cluster_files
+    from densescan.engine.settings import check_settings
+    from densescan.inputs.parameters import positive_integer
+    from densescan.tables.columns import find_column
+    from densescan.tables.source import Source
+
+    chunks_of(paths[0], [])
+    with parquet.ParquetFile(paths[0]) as file:
+        start = [batch for batch, _ in zip(file.iter_batches(1000), range(1), strict=False)]
+        source = Source(str(paths[0]), pa.Table.from_batches(start, file.schema_arrow))
+    metric = shared.stated_metric(options) or "euclidean"
+    features, weight = (
+        shared.choose_features(source, options, metric),
+        options.weight and find_column(source, options.weight),
+    )
+    settings = {"eps": options.eps, "min_samples": options.min_samples, "metric": metric}
+    check_settings(**settings)
+    if options.scheduler:
+        connection = remote_client(options.scheduler)
+    else:
+        connection = local_client(
+            positive_integer("--workers", options.workers), options.memory_limit
+        )
+
+    with connection as client:
+
+        def compute(tasks: Any) -> Any:
+            from distributed.diagnostics.progressbar import TextProgressBar
+
+            futures = client.compute(tasks)
+            if sys.stderr.isatty():
+                with redirect_stdout(sys.stderr):
+                    TextProgressBar(futures, complete=True)
+            return client.gather(futures)
+
+        shared.tell(f"Reading {len(paths):,} Parquet file{'s' * (len(paths) > 1)} on Dask")
+        counts = cluster_files(paths, features, weight, options.output, compute, **settings)
+    roles = ", ".join(f"{counts[role]:,} {role}" for role in ("core", "border", "noise", "skipped"))
+    print(json.dumps(counts) if options.json else f"Clusters: {counts['clusters']:,}; {roles}")

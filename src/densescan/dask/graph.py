@@ -1,0 +1,224 @@
+"""The task graph: sample and cut, then count, link, number and attach."""
+
+import itertools
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from dask.delayed import Delayed, delayed
+
+from densescan import __version__
+from densescan.dask import tasks
+from densescan.dask.cells import Cell, Cut, cells_of, coordinates, cut_sample
+from densescan.dask.layer import Layer
+from densescan.engine.fit import check_values
+from densescan.engine.settings import check_settings
+from densescan.inputs.parameters import positive_integer
+from densescan.inputs.points import as_matrix, check_weights
+from densescan.metrics.base import CompiledMetric, outer_radius
+from densescan.runtime.arrays import Array, sample_rows
+from densescan.runtime.threads import Team
+
+_PART_VALUES = 2_500_000
+_LEAST_PART_ROWS = 20_000
+_SAMPLE_VALUES = 400_000
+_LEAST_SAMPLE = 64
+
+
+def check_workers(client: Any) -> None:
+    def version() -> str | None:  # Nested, so that it travels whole and imports nothing.
+        try:
+            return str(__import__("densescan").__version__)
+        except ImportError:
+            return None
+
+    for worker, found in client.run(version).items():
+        if found != __version__:
+            has = f"densescan {found}" if found else "no densescan"
+            raise ValueError(f"The worker at {worker} has {has}. Install {__version__} there.")
+
+
+def _check_current_workers() -> None:
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    if hasattr(client, "run"):
+        check_workers(client)
+
+
+def _row_blocks(collection: Any, name: str) -> list[Delayed]:
+    if isinstance(collection, da.Array):
+        whole_rows = collection.rechunk({1: -1}) if collection.ndim == 2 else collection
+        return list(whole_rows.to_delayed().ravel())
+    if not hasattr(collection, "npartitions"):
+        raise TypeError(
+            f"{name} must be a Dask array or DataFrame, not {type(collection).__name__}."
+        )
+    return list(collection.to_delayed())
+
+
+def _as_points(block: Any) -> Array:
+    return np.asarray(as_matrix(block, least_rows=0))
+
+
+def _as_weights(block: Any, X: Array) -> Array | None:
+    return None if block is None else check_weights(block, len(X), all_zero=True)
+
+
+def _survey(X: Array, weights: Any, metric: CompiledMetric, chunk: int, n_chunks: int) -> Any:
+    """Checks a chunk. Gives its size, and the places and rows of a sample."""
+    try:
+        check_values(X, metric, Team(1))
+        _as_weights(weights, X)
+    except ValueError as error:
+        raise ValueError(f"In chunk {chunk}, counting rows from its start: {error}") from None
+    places = sample_rows(len(X), max(_SAMPLE_VALUES // n_chunks // X.shape[1], _LEAST_SAMPLE))
+    return len(X), places, X[places]
+
+
+def _plan_cuts(
+    surveys: Any, starts: Array, metric: CompiledMetric, n_parts: int
+) -> tuple[Cut | None, list[Cell]]:
+    largest = max(size for size, _, _ in surveys)
+    rows, sample = [], []
+    for (size, places, X), start in zip(surveys, starts, strict=False):
+        if size:  # Small chunks are thinned, so that every sampled row stands for as many.
+            kept = sample_rows(len(X), -(-max(len(s[1]) for s in surveys) * size // largest))
+            rows.append(places[kept] + start)
+            sample.append(X[kept])
+    points = coordinates(np.concatenate(sample), metric)
+    cut, everywhere = (
+        cut_sample(points, np.concatenate(rows), n_parts),
+        np.full(points.shape[1], np.inf),
+    )
+    return cut, cells_of(cut, Cell(-everywhere, everywhere))
+
+
+def _label_parts(
+    layer: Layer, work: tasks.Tasks, parts: list[Any], cells: list[Cell], starts: Array
+) -> list[Any]:
+    call, (lows, highs) = layer.call, np.array(cells).swapaxes(0, 1)
+    near = [np.flatnonzero(cell.reaches(lows, highs, work.radius)).tolist() for cell in cells]
+    adjacent = [[q for q in near[p] if q != p and p in near[q]] for p in range(len(cells))]
+    rims: dict[tuple[int, int], Any] = {}
+    for p, part in enumerate(parts):
+        all_rims = call(work.rims, part, lows[adjacent[p]], highs[adjacent[p]])
+        rims |= {(p, q): layer.item(all_rims, at) for at, q in enumerate(adjacent[p])}
+    components = [
+        call(
+            work.components,
+            part,
+            [call(work.count_rim, rims[p, q], rims[q, p]) for q in adjacent[p]],
+        )
+        for p, part in enumerate(parts)
+    ]
+    roles = {(p, q): call(tasks.by_role, rim, components[p]) for (p, q), rim in rims.items()}
+    edges = [call(work.link, roles[p, q], roles[q, p]) for p, q in rims if p < q]
+    numbering = call(tasks.number_globally, [layer.item(found, 1) for found in components], edges)
+    return [
+        call(
+            work.finish,
+            part,
+            components[p],
+            numbering,
+            [call(work.attach_rim, roles[p, q], roles[q, p], numbering) for q in adjacent[p]],
+            starts,
+        )
+        for p, part in enumerate(parts)
+    ]
+
+
+def label_blocks(
+    blocks: list[Any],
+    weights: list[Any],
+    eps: Any,
+    min_samples: int,
+    metric: str,
+    n_parts: int | None = None,
+) -> tuple[list[Delayed], list[int]]:
+    """Each block's core flags and labels, and its size. Blocks are read now and again later."""
+    settings = check_settings(eps=eps, min_samples=min_samples, metric=metric, n_jobs=1)
+    formula = settings.metric
+    if not isinstance(formula, CompiledMetric) or formula.name == "seuclidean":
+        raise ValueError(f"Metric {formula.name} does not run on Dask.")
+    formula.check_eps(eps)
+    _check_current_workers()
+    points = [delayed(_as_points)(block) for block in blocks]
+    surveys = dask.compute(
+        *(delayed(_survey)(X, weights[at], formula, at, len(points)) for at, X in enumerate(points))
+    )
+    sizes, width = [size for size, _, _ in surveys], surveys[0][2].shape[1]
+    starts = np.array([0, *itertools.accumulate(sizes)])
+    if starts[-1] == 0:
+        raise ValueError("X has no rows.")
+    if n_parts is None:
+        n_parts = int(-(-starts[-1] // max(_PART_VALUES // width, _LEAST_PART_ROWS)))
+    cut, cells = _plan_cuts(surveys, starts, formula, positive_integer("n_parts", n_parts))
+    work = tasks.Tasks(settings, formula, outer_radius(formula.reach(width), settings.eps))
+    layer = Layer()
+    pieces = [
+        layer.call(work.split, X, layer.call(_as_weights, given, X), start, cut)
+        for X, given, start, size in zip(points, weights, starts, sizes, strict=False)
+        if size
+    ]
+    parts = [
+        layer.call(tasks.join, [layer.item(split, p) for split in pieces])
+        for p in range(len(cells))
+    ]
+    labelled = _label_parts(layer, work, parts, cells, starts)
+    results = [
+        layer.call(tasks.gather, [layer.item(part, at) for part in labelled], size)
+        for at, size in enumerate(sizes)
+    ]
+    return layer.finish(results, [*points, *weights]), sizes
+
+
+def _as_series(values: Array, frame: Any, name: str) -> Any:
+    import pandas as pd
+
+    return pd.Series(values, frame.index, name=name)
+
+
+def dbscan(
+    X: Any,
+    eps: float | str,
+    *,
+    min_samples: int = 5,
+    metric: str = "euclidean",
+    sample_weight: Any = None,
+    n_parts: int | None = None,
+) -> tuple[Any, Any]:
+    """The core flags and labels that `densescan.DBSCAN` gives, for a Dask array or DataFrame.
+
+    They come as lazy Dask arrays or Series, in the chunks of X; compute them together. X is read
+    once now, to check and sample it, and again then. `sample_weight` is chunked like X. `n_parts`
+    is the number of cells that space is cut into; by default each has about 20 MB of rows.
+    """
+    blocks = _row_blocks(X, "X")
+    if (
+        isinstance(X, da.Array)
+        and isinstance(sample_weight, da.Array)
+        and X.shape[:1] == sample_weight.shape
+    ):
+        sample_weight = sample_weight.rechunk(X.chunks[:1])
+    weights = (
+        [None] * len(blocks)
+        if sample_weight is None
+        else _row_blocks(sample_weight, "sample_weight")
+    )
+    if len(weights) != len(blocks):
+        raise ValueError(f"sample_weight has {len(weights)} chunks, but X has {len(blocks)}.")
+    results, sizes = label_blocks(blocks, weights, eps, min_samples, metric, n_parts)
+
+    def collection(at: int, name: str, dtype: Any) -> Any:
+        if isinstance(X, da.Array):
+            sized = zip(results, sizes, strict=True)
+            return da.concatenate([da.from_delayed(both[at], (n,), dtype) for both, n in sized])
+        from dask.dataframe import from_delayed
+
+        series = [
+            delayed(_as_series)(both[at], block, name)
+            for both, block in zip(results, blocks, strict=True)
+        ]
+        return from_delayed(series, _as_series(np.empty(0, dtype), X._meta, name), X.divisions)
+
+    return collection(0, "core", bool), collection(1, "cluster", np.int64)

@@ -1,0 +1,201 @@
+"""What workers do to a part, or to the rims of two. Each task takes one thread."""
+
+import dataclasses
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from densescan.dask.cells import Cell, Cut, coordinates, deal
+from densescan.engine.between import Between
+from densescan.engine.searching import name_rows
+from densescan.engine.settings import Settings
+from densescan.inputs.sides import NO_SIDES
+from densescan.metrics.base import CompiledMetric
+from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
+from densescan.runtime.threads import Team
+
+_LIMB_BITS = 16  # Sums of 2**37 such limbs are exact, in any order.
+_UNREACHED = np.iinfo(np.int64).max
+
+Sums = dict[int, Doubles]  # By the power of two that they count.
+
+
+class Part(NamedTuple):
+    X: Array
+    rows: Int64s  # Ascending. A rim has places in its part here.
+    weights: Doubles | None
+
+    def take(self, places: Int64s) -> "Part":
+        weights = None if self.weights is None else self.weights[places]
+        return Part(self.X.take(places, axis=0), self.rows.take(places), weights)
+
+
+class Roles(NamedTuple):
+    """A rim, divided."""
+
+    cores: Part  # Its `rows` name their components.
+    others: Part
+
+
+def _limbs(weights: Doubles) -> Sums:
+    """On one grid for all parts, so that their sums add up exactly."""
+    limbs, rest = {}, weights
+    while rest.any():
+        power = (math.frexp(np.abs(rest).max())[1] - 1) // _LIMB_BITS * _LIMB_BITS
+        limbs[power] = np.trunc(np.ldexp(rest, -power))
+        rest = rest - np.ldexp(limbs[power], power)
+    return limbs
+
+
+@dataclasses.dataclass(frozen=True)
+class Tasks:
+    settings: Settings
+    metric: CompiledMetric
+    radius: float  # Of neighbours, in `coordinates`.
+
+    def _between(self, A: Array, B: Array) -> Between:
+        return Between(A, B, self.metric, self.settings.eps, Team(1))
+
+    def _sociable(self, X: Array) -> Array:
+        mask = np.ones(len(X), bool)
+        mask[self.metric.isolated_rows(X, self.settings.eps)] = False
+        return mask
+
+    def split(self, X: Array, weights: Doubles | None, first: int, cut: Cut | None) -> list[Part]:
+        places, columns = np.arange(len(X)), coordinates(X, self.metric).T.copy()
+        whole = Part(X, places + first, weights)
+        return [whole.take(share) for share in deal(cut, columns, places, first)]
+
+    def rims(self, part: Part, lows: Doubles, highs: Doubles) -> list[Part]:
+        """The rows that may have a neighbour in each of some cells."""
+        points, sociable = (
+            np.asfortranarray(coordinates(part.X, self.metric)),
+            self._sociable(part.X),
+        )
+        reached = (cell.reaches(points, points, self.radius) for cell in map(Cell, lows, highs))
+        return [rim_of(part, np.flatnonzero(near & sociable)) for near in reached]
+
+    def count_rim(self, queries: Part, targets: Part) -> tuple[Int64s, Sums]:
+        return queries.rows, self.count(queries, targets)
+
+    def count(self, queries: Part, targets: Part) -> Sums:
+        if len(queries.X) == 0 or len(targets.X) == 0:
+            return {}
+        between = self._between(queries.X, targets.X)
+        if targets.weights is None:
+            return {0: between.sums(None, self.settings.min_samples)}
+        return {
+            power: between.sums(limb, np.inf) for power, limb in _limbs(targets.weights).items()
+        }
+
+    def _cores(self, part: Part, foreign: list[tuple[Int64s, Sums]]) -> Array:
+        sociable, sums = self._sociable(part.X), dict[int, Doubles]()
+        inside = part if sociable.all() else part.take(np.flatnonzero(sociable))
+        alone = np.ones((~sociable).sum()) if part.weights is None else part.weights[~sociable]
+        own = [(sociable, self.count(inside, inside)), (~sociable, _limbs(alone))]
+        for places, counted in (*own, *foreign):
+            for power, totals in counted.items():
+                sums.setdefault(power, np.zeros(len(sociable)))[places] += totals
+        terms = [np.ldexp(totals, power) for power, totals in sums.items()]
+        if len(terms) > 2:  # Two terms round only once.
+            total = np.fromiter(map(math.fsum, zip(*terms, strict=True)), float, len(sociable))
+        else:
+            total = sum(terms, np.zeros(len(sociable)))
+        return total >= self.settings.min_samples
+
+    def _heads(self, X: Array) -> Array:
+        """For core rows: the first of each one's component."""
+        if len(X) == 0:
+            return np.empty(0, np.int32)
+        settings = dataclasses.replace(self.settings, min_samples=1)
+        return name_rows(frozen(X), NO_SIDES, None, settings, Team(1))[0][: len(X)]
+
+    def components(self, part: Part, foreign: list[tuple[Int64s, Sums]]) -> tuple[Array, Int64s]:
+        """Each row's component in the part, or -1 if it is not core; and their first rows."""
+        cores = np.flatnonzero(self._cores(part, foreign))
+        heads = self._heads(part.X.take(cores, axis=0))
+        first = heads == np.arange(len(cores), dtype=np.int32)
+        numbers = np.full(len(part.X), -1, np.int32)
+        numbers[cores] = (np.cumsum(first, dtype=np.int32) - 1).take(heads)
+        return numbers, part.rows[cores[first]]
+
+    def link(self, one: Roles, other: Roles) -> Int64s:
+        """Edges between the components that two rims of core rows name."""
+        a, b = one.cores, other.cores
+        if len(a.X) == 0 or len(b.X) == 0:
+            return np.empty((2, 0), np.int64)
+        names, ends = np.unique(np.append(a.rows, b.rows), return_inverse=True)
+        codes = np.unique(ends * len(names) + ends[self._heads(np.concatenate([a.X, b.X]))])
+        return names[np.array(np.divmod(codes, len(names)))]
+
+    def attach(self, others: Part, cores: Part, clusters: Int64s) -> tuple[Int64s, Int64s]:
+        """The places of the `others`, and the lowest of the cores' clusters that reaches each."""
+        lowest = np.full(len(others.X), _UNREACHED)
+        if len(others.X) and len(cores.X):
+            for rows, targets in self._between(others.X, cores.X).pairs():
+                np.minimum.at(lowest, rows, clusters[targets])
+        return others.rows, lowest
+
+    def attach_rim(self, own: Roles, foreign: Roles, numbering: Int64s) -> tuple[Int64s, Int64s]:
+        others, cores = own.others, foreign.cores
+        return self.attach(others, cores, numbering[1, numbering[0].searchsorted(cores.rows)])
+
+    def finish(
+        self,
+        part: Part,
+        components: tuple[Array, Int64s],
+        numbering: Int64s,
+        foreign: list[tuple[Int64s, Int64s]],
+        starts: Int64s,
+    ) -> list[tuple[Array, Array, Int64s]]:
+        """For each chunk: places in it, core flags and labels."""
+        numbers, names = components
+        labels = np.append(numbering[1, numbering[0].searchsorted(names)], _UNREACHED).take(numbers)
+        core, sociable = numbers >= 0, self._sociable(part.X)
+        cores, others = (rim_of(part, np.flatnonzero(side & sociable)) for side in (core, ~core))
+        for places, lowest in (self.attach(others, cores, labels[cores.rows]), *foreign):
+            labels[places] = np.minimum(labels[places], lowest)
+        labels[labels == _UNREACHED] = -1
+        spans = map(slice, part.rows.searchsorted(starts[:-1]), part.rows.searchsorted(starts[1:]))
+        return [
+            (part.rows[span] - start, core[span].copy(), labels[span].copy())
+            for span, start in zip(spans, starts, strict=False)
+        ]
+
+
+def join(pieces: list[Part]) -> Part:
+    X, rows, weights = zip(*pieces, strict=True)
+    return Part(
+        np.concatenate(X),
+        np.concatenate(rows),
+        None if weights[0] is None else np.concatenate(weights),
+    )
+
+
+def rim_of(part: Part, places: Int64s) -> Part:
+    return part.take(places)._replace(rows=places)
+
+
+def by_role(rim: Part, components: tuple[Array, Int64s]) -> Roles:
+    numbers = components[0][rim.rows]
+    cores, others = (rim.take(np.flatnonzero(side)) for side in (numbers >= 0, numbers < 0))
+    return Roles(cores._replace(rows=components[1][numbers[numbers >= 0]]), others)
+
+
+def number_globally(names: list[Int64s], edges: list[Int64s]) -> Int64s:
+    """All components' first rows, ascending, and their clusters."""
+    known = np.sort(np.concatenate(names))
+    a, b = known.searchsorted(np.hstack([np.empty((2, 0), np.int64), *edges]))
+    graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(known), len(known)))
+    _, firsts, groups = np.unique(connected_components(graph, False)[1], True, True)
+    return np.array([known, np.argsort(np.argsort(firsts))[groups]])
+
+
+def gather(pieces: list[tuple[Array, Array, Int64s]], size: int) -> tuple[Array, Int64s]:
+    core, labels = np.empty(size, bool), np.empty(size, np.int64)
+    for places, some_core, some_labels in pieces:
+        core[places], labels[places] = some_core, some_labels
+    return core, labels

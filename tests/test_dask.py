@@ -1,0 +1,102 @@
+import os
+import time
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from densescan import DBSCAN
+from densescan.cli.main import main
+from densescan.dask import dbscan, graph
+from densescan.dask.client import local_client
+
+SPACES = {
+    "euclidean": (2, [1, 1.5, 99]),
+    "manhattan": (3, [2, 3]),
+    "geo": (2, [2e6, 4e6]),
+    "cosine": (3, [0.05, 1]),
+    "sqeuclidean": (30, [300, 420]),
+}
+
+
+def assert_local(result, X, eps, sample_weight=None, **options):
+    core, labels = result
+    model = DBSCAN(eps, **options).fit(X, sample_weight=sample_weight)
+    assert_array_equal(np.flatnonzero(core), model.core_sample_indices_)
+    assert_array_equal(labels, model.labels_)
+
+
+@settings(max_examples=100)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from(list(SPACES)),
+    st.sampled_from([None, (0.1, 0.7, 1), (-1, 1, 2), (1e-30, 1)]),
+)
+def test_any_chunks_and_parts_give_the_local_labels(seed, metric, weights):
+    rng, (width, radii) = np.random.default_rng(seed), SPACES[metric]
+    n, eps, spread = rng.integers(1, 150), rng.choice(radii), rng.choice([0, 1, 5, 5, 5])
+    X = rng.integers(-spread, spread + 1, (n, width)) * ([18.0, 36.0] if metric == "geo" else 1.0)
+    chunks = tuple(np.diff([0, *np.sort(rng.integers(0, n + 1, rng.integers(4))), n]))
+    weights = weights and rng.choice(weights, n)
+    options = {"min_samples": int(rng.integers(1, 6)), "metric": metric}
+    with dask.config.set(scheduler="sync"):
+        lazy = dbscan(
+            da.from_array(X, (chunks, 1)),
+            eps,
+            sample_weight=None if weights is None else da.from_array(weights, 40),
+            n_parts=int(rng.integers(1, 7)),
+            **options,
+        )
+        assert_local(dask.compute(*lazy), X, eps, weights, **options)
+
+
+def test_a_dataframe_keeps_its_index():
+    frame = pd.DataFrame(np.random.default_rng(0).random((300, 2)), np.arange(300) * 7)
+    result = dask.compute(*dbscan(dd.from_pandas(frame, 3), 0.06, n_parts=3))
+    assert_local(result, frame, 0.06)
+    assert_array_equal(result[1].index, frame.index)
+
+
+def test_a_bad_value_is_named():
+    with pytest.raises(ValueError, match="chunk 1"):
+        dbscan(da.from_array(np.array([[0], [np.nan]]), 1), 1)
+
+
+def test_a_local_cluster_is_private_and_survives_a_killed_worker(monkeypatch):
+    X, before = np.random.default_rng(0).random((60_000, 2)), dict(os.environ)
+    with local_client(2, "2GB") as client:
+        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [socket for process in family for socket in process.net_connections()]
+        assert {s.laddr.ip for s in sockets if s.status == "LISTEN"} == {"127.0.0.1"}
+        victim, pid = next(iter(client.run(os.getpid).items()))
+        futures = client.compute(dbscan(da.from_array(X, (5000, 2)), 0.005, n_parts=12))
+        while len(client.has_what()[victim]) < 15 and not futures[1].done():
+            time.sleep(0.01)
+        psutil.Process(pid).kill()
+        assert_local(client.gather(futures), X, 0.005)
+        monkeypatch.setattr(graph, "__version__", "99")
+        with pytest.raises(ValueError, match="Install 99"):
+            dbscan(da.from_array(X), 1)
+    assert dict(os.environ) == before
+
+
+def test_the_command_goes_from_parquet_to_parquet(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(np.random.default_rng(0).random((900, 2)), columns=["lat", "lon"])
+    frame.loc[5, "lat"] = None
+    frame[:400].to_parquet("a.parquet")
+    frame[400:].to_parquet("b.parquet")
+    assert main(["cluster", "*.parquet", "--eps", "4km", "--workers", "1", "-o", "out"]) == 0
+    written = pd.read_parquet("out").drop(index=5)
+    assert_local((written.role == "core", written.cluster), frame.dropna(), "4km", metric="geo")
+    assert "1 skipped" in capsys.readouterr().out
+    (frame * 99).to_parquet("c.parquet")
+    assert main(["cluster", "*.parquet", "--eps", "4km", "--workers", "1", "-o", "failed"]) == 1
+    assert not list(tmp_path.glob("*failed*"))

@@ -3,6 +3,7 @@
 import glob
 import json
 import sys
+import warnings
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
@@ -92,6 +93,7 @@ def run(options: Options) -> None:
         def compute(tasks: Any) -> Any:
             from distributed.diagnostics.progressbar import TextProgressBar
 
+            warnings.filterwarnings("ignore", "Sending large graph")
             futures = client.compute(tasks)
             if sys.stderr.isatty():
                 with redirect_stdout(sys.stderr):

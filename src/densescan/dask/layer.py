@@ -6,7 +6,7 @@ from operator import getitem
 from typing import Any
 
 from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
+from dask.highlevelgraph import HighLevelGraph, MaterializedLayer
 from dask.task_spec import List, Task, TaskRef
 
 
@@ -14,6 +14,11 @@ def _as_argument(value: Any) -> Any:
     if isinstance(value, Delayed):
         return TaskRef(value.key)
     return List(*map(_as_argument, value)) if isinstance(value, list) else value
+
+
+def _priority(key: str) -> int:
+    """Take a list apart at once. Spilled to disk, it would be read again for each item."""
+    return int(key.startswith(getitem.__name__))
 
 
 class Layer:
@@ -31,5 +36,6 @@ class Layer:
 
     def finish(self, results: list[Any], inputs: list[Any]) -> list[Delayed]:
         delayed_inputs = [each for each in inputs if isinstance(each, Delayed)]
-        graph = HighLevelGraph.from_collections(self._name, self._tasks, delayed_inputs)
+        layer = MaterializedLayer(self._tasks, annotations={"priority": _priority})
+        graph = HighLevelGraph.from_collections(self._name, layer, delayed_inputs)
         return [Delayed(result.key, graph, layer=self._name) for result in results]

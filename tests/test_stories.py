@@ -67,3 +67,10 @@ def test_the_command_scores_and_keeps_text_as_text(tmp_path, monkeypatch, capsys
     np.save("e.npy", at_angles(0))
     assert main(command.split()) == 1
     assert "has 4 rows" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("rows", ["a, b\nc\nd\n", "c\nd\na, b\n"])
+def test_an_unquoted_comma_in_a_list_of_headlines_is_named(rows, tmp_path, capsys):
+    (tmp_path / "in.csv").write_text(f"title\n{rows}")
+    assert main(["stories", str(tmp_path / "in.csv"), "--text", "title"]) == 1
+    assert "Put quotes round" in capsys.readouterr().err

@@ -100,10 +100,17 @@ def _read_regular(
     return _without_blank_rows(table.rename_columns(names))
 
 
+def _is_one_column(rows: list[list[str]]) -> bool:
+    """With a stray delimiter here and there, as opposed to a table under some lines of titles."""
+    wide = [len(row) > 1 for row in rows if row]
+    return any(wide) and not wide[0] and 2 * sum(wide) < len(wide) and not all(wide[-2:])
+
+
 def read_delimited(text: Text, read_again: Callable[[], Text]) -> Source:
     csv.field_size_limit(MAX_LINE_BYTES)
     delimiter, spaced = _dialect(text)
-    names, start = find_header(_sample(text, delimiter, spaced))
+    sample = _sample(text, delimiter, spaced)
+    names, start = find_header([row[:1] for row in sample] if _is_one_column(sample) else sample)
 
     def body(text: Text, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
         records = itertools.islice(_records(text, delimiter, spaced, strict), start, None)

@@ -57,11 +57,21 @@ def test_any_chunks_and_parts_give_the_local_labels(seed, metric, weights):
         assert_local(dask.compute(*lazy), X, eps, weights, **options)
 
 
-def test_a_dataframe_keeps_its_index():
-    frame = pd.DataFrame(np.random.default_rng(0).random((300, 2)), np.arange(300) * 7)
-    result = dask.compute(*dbscan(dd.from_pandas(frame, 3), 0.06, n_parts=3))
-    assert_local(result, frame, 0.06)
-    assert_array_equal(result[1].index, frame.index)
+def test_labels_attach_by_position_when_the_index_repeats(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(0).random((400, 2)), columns=["x", "y"])
+    frame.to_parquet(tmp_path / "p.parquet", row_group_size=100)
+    lazy = dd.read_parquet(tmp_path / "p.parquet", split_row_groups=True)
+    core, labels = dbscan(lazy[["x", "y"]], 0.06)
+    joined = lazy.assign(core=core, cluster=labels).compute()
+    assert_array_equal(joined.x, frame.x)
+    assert_local((joined.core, joined.cluster), frame, 0.06)
+
+
+def test_input_that_changes_between_reads_is_refused():
+    sizes = iter([9, 5])
+    X = da.from_delayed(dask.delayed(lambda: np.zeros((next(sizes), 2)))(), (np.nan, 2), float)
+    with pytest.raises(ValueError, match="had 9 rows"):
+        dbscan(X, 1)[1].compute()
 
 
 def test_a_bad_value_is_named():
@@ -91,10 +101,10 @@ def test_the_command_goes_from_parquet_to_parquet(tmp_path, monkeypatch, capsys)
     monkeypatch.chdir(tmp_path)
     frame = pd.DataFrame(np.random.default_rng(0).random((900, 2)), columns=["lat", "lon"])
     frame.loc[5, "lat"] = None
-    frame[:400].to_parquet("a.parquet")
-    frame[400:].to_parquet("b.parquet")
-    assert main(["cluster", "*.parquet", "--eps", "4km", "--workers", "1", "-o", "out"]) == 0
+    frame.assign(half=np.arange(900) // 450).to_parquet("in", partition_cols=["half"])
+    assert main(["cluster", "in", "--eps", "4km", "--workers", "1", "-o", "out"]) == 0
     written = pd.read_parquet("out").drop(index=5)
+    assert set(written.half) == {0, 1}
     assert_local((written.role == "core", written.cluster), frame.dropna(), "4km", metric="geo")
     assert "1 skipped" in capsys.readouterr().out
     (frame * 99).to_parquet("c.parquet")

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 import sys
 import warnings
 from contextlib import redirect_stdout
@@ -45,7 +46,12 @@ def _check(options: Options) -> list[Path]:
     if not options.output.parent.is_dir():
         raise ValueError(f"There is no folder {options.output.parent}.")
     if options.file.is_dir():
-        paths = [path for path in options.file.glob("*.parquet") if path.name[0] not in "._"]
+        paths = [
+            path
+            for path in options.file.rglob("*")
+            if path.is_file()
+            and all(name[0] not in "._" for name in path.relative_to(options.file).parts)
+        ]
     else:
         paths = (
             [options.file]
@@ -54,7 +60,7 @@ def _check(options: Options) -> list[Path]:
         )
     if not paths:
         raise ValueError(f"No Parquet file matches {options.file}.")
-    return sorted(paths)
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), str(path)))
 
 
 def run(options: Options) -> None:

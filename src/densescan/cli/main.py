@@ -3,6 +3,7 @@
 import argparse
 import gc
 import io
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -19,6 +20,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def console() -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
     status = main()
     gc.freeze()  # Collecting the libraries' objects at exit would take a fifth of a small job.
     return status

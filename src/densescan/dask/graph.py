@@ -53,7 +53,16 @@ def _row_blocks(collection: Any, name: str) -> list[Delayed]:
         raise TypeError(
             f"{name} must be a Dask array or DataFrame, not {type(collection).__name__}."
         )
-    return list(collection.to_delayed())
+    blocks = list(collection.to_delayed())
+    return (
+        [delayed(_in_order)(block, list(collection.columns)) for block in blocks]
+        if collection.ndim == 2
+        else blocks
+    )
+
+
+def _in_order(frame: Any, columns: list[Any]) -> Any:
+    return frame if list(frame.columns) == columns else frame[columns]
 
 
 def _as_points(block: Any) -> Array:
@@ -62,6 +71,14 @@ def _as_points(block: Any) -> Array:
 
 def _as_weights(block: Any, X: Array) -> Array | None:
     return None if block is None else check_weights(block, len(X), all_zero=True)
+
+
+def _unchanged(X: Array, size: int) -> Array:
+    if len(X) != size:
+        raise ValueError(
+            f"A chunk of X had {size:,} rows, and now has {len(X):,}. Persist X first."
+        )
+    return X
 
 
 def _survey(X: Array, weights: Any, metric: CompiledMetric, chunk: int, n_chunks: int) -> Any:
@@ -156,9 +173,14 @@ def label_blocks(
     work = tasks.Tasks(settings, formula, outer_radius(formula.reach(width), settings.eps))
     layer = Layer()
     pieces = [
-        layer.call(work.split, X, layer.call(_as_weights, given, X), start, cut)
+        layer.call(
+            work.split,
+            layer.call(_unchanged, X, size),
+            layer.call(_as_weights, given, X),
+            start,
+            cut,
+        )
         for X, given, start, size in zip(points, weights, starts, sizes, strict=False)
-        if size
     ]
     parts = [
         layer.call(tasks.join, [layer.item(split, p) for split in pieces])
@@ -172,12 +194,6 @@ def label_blocks(
     return layer.finish(results, [*points, *weights]), sizes
 
 
-def _as_series(values: Array, frame: Any, name: str) -> Any:
-    import pandas as pd
-
-    return pd.Series(values, frame.index, name=name)
-
-
 def dbscan(
     X: Any,
     eps: float | str,
@@ -189,11 +205,13 @@ def dbscan(
 ) -> tuple[Any, Any]:
     """The core flags and labels that `densescan.DBSCAN` gives, for a Dask array or DataFrame.
 
-    They come as lazy Dask arrays or Series, in the chunks of X; compute them together. X is read
+    They come as lazy Dask arrays, in the chunks of X; compute them together. X is read
     once now, to check and sample it, and again then. `sample_weight` is chunked like X. `n_parts`
     is the number of cells that space is cut into; by default each has about 20 MB of rows.
     """
     blocks = _row_blocks(X, "X")
+    if X.ndim != 2:
+        raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimensions.")
     if (
         isinstance(X, da.Array)
         and isinstance(sample_weight, da.Array)
@@ -209,16 +227,10 @@ def dbscan(
         raise ValueError(f"sample_weight has {len(weights)} chunks, but X has {len(blocks)}.")
     results, sizes = label_blocks(blocks, weights, eps, min_samples, metric, n_parts)
 
-    def collection(at: int, name: str, dtype: Any) -> Any:
-        if isinstance(X, da.Array):
-            sized = zip(results, sizes, strict=True)
-            return da.concatenate([da.from_delayed(both[at], (n,), dtype) for both, n in sized])
-        from dask.dataframe import from_delayed
-
-        series = [
-            delayed(_as_series)(both[at], block, name)
-            for both, block in zip(results, blocks, strict=True)
-        ]
-        return from_delayed(series, _as_series(np.empty(0, dtype), X._meta, name), X.divisions)
-
-    return collection(0, "core", bool), collection(1, "cluster", np.int64)
+    # Not Series: Dask would align those with X by its index, which may repeat.
+    sized = list(zip(results, sizes, strict=True))
+    core, labels = (
+        da.concatenate([da.from_delayed(both[at], (size,), dtype) for both, size in sized])
+        for at, dtype in enumerate((bool, np.int64))
+    )
+    return core, labels

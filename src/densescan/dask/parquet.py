@@ -1,5 +1,6 @@
 """From Parquet files to a folder of labelled ones, read and written by the workers."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -36,15 +37,15 @@ def chunks_of(path: Path, columns: list[str]) -> list[Chunk]:
         raise ValueError(f"{path} is not a Parquet file.") from None
     schema = footer.schema.to_arrow_schema()
     for name in columns:
-        kind = schema.field(name).type if name in schema.names else pa.null()
-        if not (pa.types.is_floating(kind) or pa.types.is_integer(kind)):
+        kind = schema.field(name).type if name in schema.names else pa.string()
+        if not (pa.types.is_null(kind) or pa.types.is_floating(kind) or pa.types.is_integer(kind)):
             raise ValueError(f"{path} has no column of numbers named {name!r}.")
     groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
     largest = max(
         (max(g.total_byte_size, g.num_rows * 8 * len(columns)) for g in groups), default=0
     )
     step, numbers = max(_CHUNK_BYTES // (largest or 1), 1), range(len(groups))
-    return [Chunk(str(path.resolve()), tuple(numbers[at : at + step])) for at in numbers[::step]]
+    return [Chunk(str(path.absolute()), tuple(numbers[at : at + step])) for at in numbers[::step]]
 
 
 def _values(table: pa.Table, columns: list[str]) -> tuple[Array, Array]:
@@ -93,6 +94,9 @@ def cluster_files(
     """`out` appears only when it is whole. Returns the counts of clusters and of each role."""
     columns = features + ([weight] if weight else [])
     chunks = [chunk for path in paths for chunk in chunks_of(path, columns)]
+    for path in paths[1:]:
+        if odd := set(parquet.read_schema(path).names) ^ set(parquet.read_schema(paths[0]).names):
+            raise ValueError(f"Only one of {paths[0]} and {path} has the column {min(odd)!r}.")
     if not chunks:
         raise ValueError("The files have no rows.")
     blocks = [delayed(_read)(*chunk, columns) for chunk in chunks]
@@ -100,14 +104,19 @@ def cluster_files(
     points = [block[:, :-1] for block in blocks] if weight else blocks
     scratch = Path(tempfile.mkdtemp(prefix=f".{out.name}.partial-", dir=out.parent.resolve()))
     try:
-        (folder := scratch / "parts").mkdir()
+        # Folders such as year=2025 hold a column, so the output keeps them.
+        folder, parents = scratch / "parts", [Path(chunk.path).parent for chunk in chunks]
+        root = os.path.commonpath(parents)
+        folders = [folder / parent.relative_to(root) for parent in parents]
+        for each in folders:
+            each.mkdir(parents=True, exist_ok=True)
         results = label_blocks(points, weights, **settings)[0]
         writes = [
-            delayed(_write)(*chunk, columns, result, str(folder / f"part-{at:07}.parquet"))
+            delayed(_write)(*chunk, columns, result, str(folders[at] / f"part-{at:07}.parquet"))
             for at, (chunk, result) in enumerate(zip(chunks, results, strict=True))
         ]
         counts = np.array(compute(delayed(writes)))
-        if len(list(folder.iterdir())) != len(writes):
+        if len(list(folder.rglob("part-*.parquet"))) != len(writes):
             raise ValueError(f"The workers do not share {out.parent.resolve()} with this machine.")
         folder.rename(out)
     except KilledWorker:

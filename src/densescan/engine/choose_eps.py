@@ -85,7 +85,7 @@ def choose_eps(X: Matrix, settings: Settings, team: Team) -> float:
     if whole:
         return eps
     # All rows are denser than the sample. Rows that are barely core in it show by how much.
-    places = np.argsort(np.abs(line.cores - eps))[:_PROBE_ROWS]
+    places = np.lexsort((line.rows, np.abs(line.cores - eps)))[:_PROBE_ROWS]
     places = places[np.argsort(line.rows[places])]
     denser = Reachability(X, metric, k, settings.algorithm, team).core_distances(
         rows[line.rows[places]]

@@ -20,7 +20,7 @@ from densescan.metrics.base import CompiledMetric, outer_radius
 from densescan.runtime.arrays import Array, sample_rows
 from densescan.runtime.threads import Team
 
-_PART_VALUES = 2_500_000
+_PART_VALUES = 5_000_000
 _LEAST_PART_ROWS = 20_000
 _SAMPLE_VALUES = 400_000
 _LEAST_SAMPLE = 64
@@ -207,7 +207,7 @@ def dbscan(
 
     They come as lazy Dask arrays, in the chunks of X; compute them together. X is read
     once now, to check and sample it, and again then. `sample_weight` is chunked like X. `n_parts`
-    is the number of cells that space is cut into; by default each has about 20 MB of rows.
+    is the number of cells that space is cut into; by default each has about 40 MB of rows.
     """
     blocks = _row_blocks(X, "X")
     if X.ndim != 2:

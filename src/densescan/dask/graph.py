@@ -24,6 +24,7 @@ _PART_VALUES = 5_000_000
 _LEAST_PART_ROWS = 20_000
 _SAMPLE_VALUES = 400_000
 _LEAST_SAMPLE = 64
+_RIMS_PER_TASK = 4  # Each may be as large as its part.
 
 
 def check_workers(client: Any) -> None:
@@ -118,8 +119,10 @@ def _label_parts(
     adjacent = [[q for q in near[p] if q != p and p in near[q]] for p in range(len(cells))]
     rims: dict[tuple[int, int], Any] = {}
     for p, part in enumerate(parts):
-        all_rims = call(work.rims, part, lows[adjacent[p]], highs[adjacent[p]])
-        rims |= {(p, q): layer.item(all_rims, at) for at, q in enumerate(adjacent[p])}
+        for start in range(0, len(adjacent[p]), _RIMS_PER_TASK):
+            others = adjacent[p][start : start + _RIMS_PER_TASK]
+            some_rims = call(work.rims, part, lows[others], highs[others])
+            rims |= {(p, q): layer.item(some_rims, at) for at, q in enumerate(others)}
     components = [
         call(
             work.components,

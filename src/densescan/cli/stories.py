@@ -105,9 +105,7 @@ def run(options: Options) -> None:
         "alone": int((labels < 0).sum()),
     }
     lines = ["Articles: {articles:,}; stories: {stories:,}; in no story: {alone:,}".format(**facts)]
-    if skipped:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in data.skipped.items())
-        lines.append(f"{skipped:,} rows skipped ({reasons})")
+    lines += summary.skipped_lines(data)
     if truth:
         facts |= agreement(
             np.array([None if name == "-1" else name for name in truth], object), labels

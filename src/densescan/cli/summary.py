@@ -48,10 +48,12 @@ def headlines(data: Extract, counts: dict[str, Any], roles: bool = True) -> list
         f"{counts['clusters']:,} cluster{'' if counts['clusters'] == 1 else 's'} in {used:,} rows",
         f"{inside}, {counts['noise']:,} noise ({counts['noise'] / used:.1%})",
     ]
-    if data.skipped:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in data.skipped.items())
-        lines.append(f"{counts['skipped']:,} rows skipped ({reasons})")
-    return lines
+    return lines + skipped_lines(data)
+
+
+def skipped_lines(data: Extract) -> list[str]:
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in data.skipped.items())
+    return [f"{sum(data.skipped.values()):,} rows skipped ({reasons})"] if data.skipped else []
 
 
 def warnings_for(data: Extract, labels: Int64s, has_eps: bool) -> Iterator[str]:

@@ -97,10 +97,11 @@ def _plan_cuts(
     surveys: Any, starts: Array, metric: CompiledMetric, n_parts: int
 ) -> tuple[Cut | None, list[Cell]]:
     largest = max(size for size, _, _ in surveys)
+    most_sampled = max(len(places) for _, places, _ in surveys)
     rows, sample = [], []
     for (size, places, X), start in zip(surveys, starts, strict=False):
         if size:  # Small chunks are thinned, so that every sampled row stands for as many.
-            kept = sample_rows(len(X), -(-max(len(s[1]) for s in surveys) * size // largest))
+            kept = sample_rows(len(X), -(-most_sampled * size // largest))
             rows.append(places[kept] + start)
             sample.append(X[kept])
     points = coordinates(np.concatenate(sample), metric)

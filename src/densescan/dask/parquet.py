@@ -94,8 +94,9 @@ def cluster_files(
     """`out` appears only when it is whole. Returns the counts of clusters and of each role."""
     columns = features + ([weight] if weight else [])
     chunks = [chunk for path in paths for chunk in chunks_of(path, columns)]
+    names = set(parquet.read_schema(paths[0]).names)
     for path in paths[1:]:
-        if odd := set(parquet.read_schema(path).names) ^ set(parquet.read_schema(paths[0]).names):
+        if odd := set(parquet.read_schema(path).names) ^ names:
             raise ValueError(f"Only one of {paths[0]} and {path} has the column {min(odd)!r}.")
     if not chunks:
         raise ValueError("The files have no rows.")

@@ -113,10 +113,7 @@ class RowParser:
             features += [
                 self._number(name, each) for each in (cell if isinstance(cell, list) else [cell])
             ]
-        if weight and self._number(weight, record.get(weight)) < 0:
+        amount = self._number(weight, record.get(weight)) if weight else 1.0
+        if amount < 0:
             raise ValueError(f"{weight!r} is negative")
-        return (
-            features,
-            time and self._time(time, record.get(time), dated),
-            self._number(weight, record.get(weight)) if weight else 1.0,
-        )
+        return features, time and self._time(time, record.get(time), dated), amount

@@ -1,10 +1,15 @@
 import os
+import shutil
 
 import pytest
 from commands import run_command
 from hypothesis import HealthCheck, Phase, settings
 
 from densescan.runtime import threads
+
+# Without a GPU, Triton's interpreter runs the kernels. It must be chosen before they are imported.
+if not shutil.which("nvidia-smi"):
+    os.environ["TRITON_INTERPRET"] = "1"
 
 # Seeded by default. EXAMPLES=5000 tries that many new ones, and SHRINK=1 simplifies a failure.
 settings.register_profile(

@@ -1,13 +1,10 @@
 """The first pass: which points are core."""
 
-import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from densescan.algorithms.weights import Parts, join_parts
-from densescan.metrics.formulas import DOUBLE_ROUNDOFF
+from densescan.algorithms.weights import Parts, weigh_cores
 from densescan.runtime.arrays import Array, Doubles, Masks, aligned
 from densescan.runtime.compiler import inline
 from densescan.runtime.lanes import (
@@ -111,19 +108,17 @@ def find_cores(search: Search, parts: Parts | None, min_samples: float, team: Te
         counted = _count(search, everyone, None, min_samples, team)
         return Cores(everyone & ~counted.counting, counted.contacts)
 
-    weights = functools.reduce(np.add, parts)
-    signed = any(part.min() < 0 for part in parts)
-    # A running sum of n terms is off by under n roundoffs of the sum of their sizes.
-    sizes = sum(float(np.abs(part).sum()) for part in parts) if signed else min_samples
-    error = 0.0 if len(parts) == 1 else 2 * (len(weights) + len(parts)) * DOUBLE_ROUNDOFF * sizes
-    counted = _count(search, everyone, weights, math.inf if signed else min_samples + error, team)
-    core = counted.totals >= min_samples + error
-    unsure = ~core & (counted.totals >= min_samples - error)
-    if unsure.any():
-        queries = _as_masks(unsure) & everyone
-        sums = [_count(search, queries, part, math.inf, team).totals[unsure] for part in parts]
-        core[unsure] = join_parts(sums) >= min_samples
-    return Cores(_as_masks(core) & everyone, counted.contacts)
+    contacts = []
+
+    def sum_near(flags: Array | None, weights: Doubles, enough: float) -> Doubles:
+        queries = everyone if flags is None else _as_masks(flags) & everyone
+        counted = _count(search, queries, weights, enough, team)
+        if flags is None:
+            contacts.append(counted.contacts)
+        return counted.totals
+
+    core = weigh_cores(sum_near, parts, min_samples)
+    return Cores(_as_masks(core) & everyone, contacts[0])
 
 
 def sum_neighbours(search: Search, weights: Doubles | None, enough: float, team: Team) -> Doubles:

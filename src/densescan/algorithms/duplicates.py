@@ -16,6 +16,7 @@ from densescan.runtime.threads import Team
 _HEAVY = 64  # The mean number of copies of a row from which merging is worth its cost.
 _LARGEST_TABLE_BITS = 18
 _MIXER = 0x61C8864680B583EB
+_NO_ROWS = np.empty(0, np.int64)
 
 
 @kernel
@@ -34,12 +35,16 @@ def _find_earlier_copies(words: Array, table: Int32s, bits: int, first: Int64s, 
         first[at] = table[slot]
 
 
-def _has_heaps(words: Array) -> bool:
+def heap_sample(n_rows: int) -> Int64s:
+    """The rows that `shows_heaps` needs, or none if the input is too small to matter."""
+    return sample_rows(n_rows, math.isqrt(n_rows // 4)) if n_rows >= _HEAVY**2 // 4 else _NO_ROWS
+
+
+def shows_heaps(sample: Array, n_rows: int) -> bool:
     # Among m of n rows with h copies each, about m²h / 2n pairs are equal.
-    n_rows = len(words)
-    sample = words.take(sample_rows(n_rows, math.isqrt(n_rows // 4)), axis=0)
+    words = sample.view(np.uint32)
     multipliers = np.cumprod(np.full(words.shape[1], _MIXER, np.uint64))
-    codes = np.sort(sample @ multipliers)
+    codes = np.sort(words @ multipliers)
     equal_pairs = (np.arange(len(codes)) - codes.searchsorted(codes)).sum()
     return bool(2 * n_rows * equal_pairs >= _HEAVY * len(codes) ** 2)
 
@@ -49,9 +54,10 @@ def find_originals(X: Array, sides: Sides, team: Team) -> Int64s | None:
 
     None when too few rows repeat to matter.
     """
-    words = frozen(X.view(np.uint32))
-    if len(X) < _HEAVY**2 // 4 or not _has_heaps(words):
+    sample = heap_sample(len(X))
+    if len(sample) == 0 or not shows_heaps(X.take(sample, axis=0), len(X)):
         return None
+    words = frozen(X.view(np.uint32))
     if len(sides.limits):
         words = frozen(np.hstack([words, np.ascontiguousarray(sides.values.T).view(np.uint32)]))
     originals = np.empty(len(X), np.int64)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from densescan.algorithms.attach import NO_NAME
-from densescan.algorithms.weights import Parts, join_parts
+from densescan.algorithms.weights import Parts, sum_reaches
 from densescan.inputs.sides import Sides
 from densescan.runtime.arrays import Array, Int32s, Int64s
 from densescan.runtime.compiler import kernel
@@ -80,7 +80,7 @@ def name_graph(
         places, targets, _ = others(rows)
         counts = np.bincount(places, minlength=len(rows))
         sums = [part[rows] + np.bincount(places, part[targets], len(rows)) for part in parts or ()]
-        core[rows] = (join_parts(sums) if sums else counts + 1) >= min_samples
+        core[rows] = sum_reaches(sums or [counts + 1], min_samples)
         keep = core[rows] & (counts <= longest)
         lengths[rows + 1] = keep * (counts + 1)
         ends = np.cumsum(counts[keep])

@@ -32,7 +32,8 @@ def add_to(commands: Any) -> None:
         epilog="example: densescan cluster stations.csv --eps 5km --report map.html",
     )
     parser.set_defaults(run=run)
-    add = shared.add_density_options(parser).add_argument
+    group = shared.add_density_options(parser)
+    add = group.add_argument
     add(
         "--eps",
         type=number_or_text,
@@ -50,6 +51,7 @@ def add_to(commands: Any) -> None:
     add("--min-cluster-size", type=int, metavar="N", help="smaller clusters become noise")
     add("--min-duration", type=number_or_text, metavar="SPAN", help="briefer clusters become noise")
     add("--assign-noise", action="store_true", help="noise takes its nearest core point's cluster")
+    shared.add_device_option(group)
     shared.add_column_options(parser)
     add = shared.add_output_options(parser).add_argument
     add("--clusters", type=Path, metavar="FILE", help="a row per cluster; .geojson has outlines")
@@ -63,6 +65,7 @@ def add_to(commands: Any) -> None:
 def _check(options: Options) -> None:
     """Everything that can be refused before the file is read."""
     from densescan.cli.summary import check_streams
+    from densescan.engine.fit import gpu_engine
     from densescan.engine.settings import check_settings
     from densescan.inputs.parameters import duration
     from densescan.tables.write import ROW_ENDINGS, TABLE_ENDINGS, check_destinations
@@ -96,7 +99,15 @@ def _check(options: Options) -> None:
         shared.stated_metric(options) or "euclidean",
         1 if options.eps is None else options.eps,
     )
-    check_settings(eps=eps, min_samples=options.min_samples, metric=metric, n_jobs=options.jobs)
+    settings = check_settings(
+        eps=eps, min_samples=options.min_samples, metric=metric, n_jobs=options.jobs
+    )
+    if options.device != "cpu":
+        if options.method != "dbscan":
+            raise ValueError(
+                f"--device {options.device} does not go with --method {options.method}."
+            )
+        gpu_engine(settings, None, options.time, options.by).check_available(options.device)
 
 
 def _fit_dbscan(options: Options, data: "Extract", X: Any, common: dict[str, Any]) -> "Clustering":
@@ -108,7 +119,7 @@ def _fit_dbscan(options: Options, data: "Extract", X: Any, common: dict[str, Any
 
     eps = shared.rounded(suggest_eps(X, **common)) if options.eps is None else options.eps
     settings = check_settings(eps=eps, time_eps=options.within, **common)
-    model = fit_dbscan(X, settings, data.weights, data.times, data.groups)
+    model = fit_dbscan(X, settings, data.weights, data.times, data.groups, options.device)
     if options.min_cluster_size or options.min_duration:
         least = duration("--min-duration", options.min_duration) if options.min_duration else None
         model = prune(model, options.min_cluster_size, least)
@@ -134,6 +145,9 @@ def _fit(options: Options, data: "Extract", X: Any, metric: str) -> "Clustering"
 
 
 def run(options: Options) -> None:
+    from densescan.inputs.devices import check_device
+
+    options.device = check_device(options.device)
     if options.scheduler or options.workers is not None or options.memory_limit:
         distributed.run(options)
         return
@@ -155,7 +169,7 @@ def run(options: Options) -> None:
     lines = summary.headlines(data, counts)
     warnings = list(summary.warnings_for(data, model.labels, has_eps))
     given = {name: value for name in _SETTINGS.split() if (value := getattr(options, name))}
-    given["metric"] = metric
+    given |= {"metric": metric, "device": model.device}
     if has_eps and options.eps is None:
         given["eps"] = eps
         lines.insert(1, f"Chose {shared.eps_option(eps, metric)}")

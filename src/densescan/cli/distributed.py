@@ -32,6 +32,8 @@ def _check(options: Options) -> list[Path]:
         options.scheduler and options.memory_limit
     ):
         raise ValueError("Give either --scheduler, or --workers with any --memory-limit.")
+    if options.device != "cpu":
+        raise ValueError(f"--device {options.device} does not run on Dask.")
     for name in _LOCAL_ONLY.split():
         if getattr(options, name):
             raise ValueError(f"--{name.replace('_', '-')} does not run on Dask.")

@@ -69,6 +69,10 @@ def add_density_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentG
     return group
 
 
+def add_device_option(parser: "argparse._ActionsContainer") -> None:
+    parser.add_argument("--device", default="auto", help="cpu (the default), cuda or cuda:N")
+
+
 def add_column_options(parser: argparse.ArgumentParser, sides: bool = True) -> None:
     add = parser.add_argument_group("columns").add_argument
     add("--columns", metavar="A,B,...", help="the features; * stands for any text")

@@ -20,6 +20,7 @@ def add_to(commands: Any) -> None:
     )
     parser.set_defaults(run=run)
     parser.add_argument("model", type=Path, metavar="MODEL", help="from `cluster --save`")
+    shared.add_device_option(parser)
     shared.add_file_options(parser)
     shared.add_column_options(parser)
     shared.add_output_options(parser)
@@ -38,9 +39,11 @@ def run(options: Options) -> None:
     from densescan.engine.clustering import Clustering
     from densescan.engine.predict import predict
     from densescan.engine.saving import load_file
+    from densescan.inputs.devices import check_device
     from densescan.tables.columns import find_column
     from densescan.tables.write import ROW_ENDINGS, check_destinations
 
+    device = check_device(options.device)
     shared.check_column_options(options)
     summary.check_streams(options)
     check_destinations([options.file, options.model], [(options.output, ROW_ENDINGS)])
@@ -58,7 +61,9 @@ def run(options: Options) -> None:
         features = [find_column(source, name) for name in saved["names"]]
     data = shared.extract_rows(source, options, features, metric)
     with data.naming_cells():
-        labels = predict(model, data.X, data.times, data.groups)
+        labels = predict(model, data.X, data.times, data.groups, device)
     summary.write_output(options, data, labels, np.empty(0, np.int64))
     counts = summary.count_roles(data, labels, 0)
-    summary.print_summary(options, summary.headlines(data, counts, roles=False), counts, [])
+    lines = summary.headlines(data, counts, roles=False)
+    counts["clustered"] = counts.pop("core") + counts.pop("border")  # New rows have no such roles.
+    summary.print_summary(options, lines, counts, [])

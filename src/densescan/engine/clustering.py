@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from densescan.algorithms.dendrogram import Dendrogram
 from densescan.engine.settings import Settings
 from densescan.engine.transform import Transform
+from densescan.inputs.devices import to_host
 from densescan.inputs.points import is_sparse
 from densescan.inputs.sides import NO_SIDES, Sides, SideScheme
 from densescan.runtime.arrays import Doubles, Int64s, Matrix
@@ -49,10 +50,26 @@ class Clustering:
     scheme: SideScheme
     transform: Transform | None = None  # What was done to the columns before the fit.
     hierarchy: Hierarchy | None = None
-    index: Any = None  # Of the core points, built by the first prediction.
+    device: str = "cpu"  # What ran the fit.
+    # Of the core points, built by the first prediction.
+    index: Any = None
+    gpu_index: Any = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"index": None}
+        return vars(self.on_host()) | {"index": None, "gpu_index": None}
+
+    def on_host(self) -> Self:
+        """A fit of data that is on a GPU leaves its arrays there. This brings them over."""
+        for name in ("labels", "core_rows", "core_points", "other_points", "weights"):
+            setattr(self, name, to_host(getattr(self, name)))
+        return self
+
+    def check_width(self, width: int) -> None:
+        if width != self.n_features:
+            raise ValueError(
+                f"X has {width} features, but {'H' * bool(self.hierarchy)}DBSCAN is "
+                f"expecting {self.n_features} features as input."
+            )
 
     @property
     def n_features(self) -> int:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from densescan.inputs.points import as_matrix, check_finite, check_weights, is_s
 from densescan.inputs.sides import check_sides
 from densescan.metrics.base import Metric
 from densescan.runtime.arrays import Int64s, Matrix
+from densescan.runtime.extras import import_extra
 from densescan.runtime.threads import Team
 
 
@@ -38,13 +40,30 @@ def _copy_rows(X: Matrix, rows: Int64s, team: Team) -> Matrix:
     return copy
 
 
+def gpu_engine(settings: Settings, X: Any, times: Any, groups: Any) -> Any:
+    """The module that runs jobs on a GPU, if this job can."""
+    brought = {
+        options.SPARSE: is_sparse(X),
+        options.TIMES: times is not None or settings.time_eps is not None,
+        options.GROUPS: groups is not None,
+        options.RANKING: math.isnan(settings.eps),
+    }
+    check_combination(settings, options.GPU, *(option for option, used in brought.items() if used))
+    for module in ("torch", "triton"):
+        import_extra(module, "gpu", "The GPU")
+    return import_module("densescan.engine.on_gpu")
+
+
 def fit_dbscan(
     X: Any,
     settings: Settings,
     sample_weight: ArrayLike | None = None,
     times: Any = None,
     groups: Any = None,
+    device: str = "cpu",
 ) -> Clustering:
+    if device != "cpu":
+        return gpu_engine(settings, X, times, groups).fit_on_gpu(X, settings, sample_weight, device)
     with Team(settings.n_jobs, settings.verbose) as team:
         points = as_matrix(X)
         n_rows = points.shape[0]

@@ -7,10 +7,11 @@ import numpy as np
 
 from densescan.algorithms.nearest import NOBODY, Lists, NearestIndex, nearest_in_graph
 from densescan.engine.clustering import Clustering
-from densescan.engine.fit import check_values
+from densescan.engine.fit import check_values, gpu_engine
 from densescan.engine.hdbscan import predict_by_hierarchy, row_kinds, with_other_rows
 from densescan.engine.searching import graph_of, searchable
 from densescan.engine.settings import SPARSE, check_combination
+from densescan.inputs.devices import same_kind
 from densescan.inputs.points import as_matrix, is_sparse
 from densescan.inputs.sides import Sides
 from densescan.metrics.base import CompiledMetric
@@ -63,14 +64,20 @@ def _nearest_labels(
     return labels
 
 
-def predict(model: Clustering, X: Any, times: Any = None, groups: Any = None) -> Int64s:
-    settings, width = model.settings, model.n_features
-    points = as_matrix(np.empty((0, width)) if isinstance(X, list) and not X else X, least_rows=0)
-    if points.shape[1] != width:
-        raise ValueError(
-            f"X has {points.shape[1]} features, but {'H' * bool(model.hierarchy)}DBSCAN is "
-            f"expecting {width} features as input."
-        )
+def predict(
+    model: Clustering, X: Any, times: Any = None, groups: Any = None, device: str = "cpu"
+) -> Int64s:
+    """The labels are of X's kind."""
+    X = np.empty((0, model.n_features)) if isinstance(X, list) and not X else X
+    if device == "cpu":
+        return same_kind(_predict_on_cpu(model.on_host(), X, times, groups), X)
+    groups = model.scheme.group_keys if groups is None else groups
+    return gpu_engine(model.settings, X, times, groups).predict_on_gpu(model, X, device)
+
+
+def _predict_on_cpu(model: Clustering, X: Any, times: Any, groups: Any) -> Int64s:
+    settings, points = model.settings, as_matrix(X, least_rows=0)
+    model.check_width(points.shape[1])
     if is_sparse(points):
         check_combination(settings, SPARSE)
     with Team(settings.n_jobs, settings.verbose) as team:

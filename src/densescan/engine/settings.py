@@ -40,10 +40,11 @@ DEFAULTS: dict[str, Any] = {
 HNSW, PERIODIC, SPARSE = "algorithm='hnsw'", "periodic", "sparse input"
 TIMES, GROUPS, NEGATIVE = "times", "groups", "negative weights"
 WEIGHTS, RANKING = "weights", "HDBSCAN, OPTICS or choosing eps"
-STREAM = "A stream"
+STREAM, GPU = "A stream", "The GPU"
 CONFLICTS = {
     HNSW: (SPARSE, TIMES, GROUPS, NEGATIVE),
     PERIODIC: (SPARSE,),
+    GPU: (HNSW, PERIODIC, SPARSE, TIMES, GROUPS, RANKING),
     RANKING: (HNSW, PERIODIC, TIMES, GROUPS, WEIGHTS),
 }
 
@@ -64,7 +65,7 @@ class Settings:
 def _serves(metric: Metric, option: str) -> bool:
     if option == HNSW:
         return isinstance(metric, CompiledMetric) and isinstance(metric.norm, SquareNorm)
-    if option == STREAM:  # Nor may the metric depend on statistics of the data.
+    if option in (STREAM, GPU):  # Nor may the metric depend on statistics of the data.
         return isinstance(metric, CompiledMetric) and (
             metric.name != "seuclidean" or bool(metric.params)
         )
@@ -83,8 +84,10 @@ def check_combination(settings: Settings, *in_use: str) -> None:
     for option in options:
         clashes = [other for other in CONFLICTS.get(option, ()) if other in options]
         if not _serves(settings.metric, option):
-            weighted = " with metric_params" if settings.metric.params else ""
-            clashes.append(f"metric {settings.metric.name!r}{weighted}")
+            metric = settings.metric
+            unfitted = " without V in metric_params" * (metric.name == "seuclidean")
+            detail = " with metric_params" if metric.params else unfitted * (option != SPARSE)
+            clashes.append(f"metric {metric.name!r}{detail}")
         if clashes:
             raise ParameterError(f"{option} does not go with {clashes[0]}. Drop one of the two.")
 

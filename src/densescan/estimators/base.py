@@ -33,16 +33,18 @@ class Predictor(Clusterer):
         self.n_features_in_ = model.n_features
         return self
 
-    def _fitted(self) -> Clustering:
+    def _fitted(self, on_host: bool = True) -> Clustering:
         if not hasattr(self, "_model"):
             check_is_fitted(self, "_model")
-        return self._model
+        return self._model.on_host() if on_host else self._model
 
-    def _predict(self, X: Any, times: Any = None, groups: Any = None) -> Int64s:
-        model = self._fitted()
+    def _predict(
+        self, X: Any, times: Any = None, groups: Any = None, device: str = "cpu"
+    ) -> Int64s:
+        model = self._fitted(on_host=False)
         if hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        return predict(model, X, times, groups)
+        return predict(model, X, times, groups, device)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model, which includes the fitted rows, to a file for `densescan.load`."""

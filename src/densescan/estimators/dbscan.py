@@ -14,6 +14,7 @@ from densescan.engine.predict import assign_noise
 from densescan.engine.settings import DEFAULTS, check_settings
 from densescan.engine.summary import summarise
 from densescan.estimators.base import Predictor
+from densescan.inputs.devices import check_device, same_kind
 from densescan.runtime.arrays import Array, Int64s
 
 
@@ -45,7 +46,12 @@ class DBSCAN(Predictor):
     n_jobs : int, default=None
         Threads. None and -1 use every core that the process may use, -2 all but one.
     batch_size : int, default=None
-        The most rows in a thread's tile of queries, rounded to whole leaves of 32.
+        The most rows in a thread's tile of queries, rounded to whole leaves of 32. On a GPU, the
+        most rows in flight; by default the buffers follow its free memory.
+    device : {"auto", "cpu", "cuda", "cuda:N", "torch"}, default="auto"
+        Where `fit` and `predict` run, with the same labels. ``"auto"`` is the CPU, and ``"torch"``
+        is another name for ``"cuda"``. Wherever it runs, a torch or CuPy array on a GPU gives
+        results of its own kind on that GPU.
     periodic : sequence of float or None, default=None
         The length of a periodic box along each column. None or infinity leaves an axis open.
     time_eps : float, str or timedelta, default=None
@@ -64,6 +70,8 @@ class DBSCAN(Predictor):
         The eps that was used, as a number.
     algorithm_ : str
         The search that ran.
+    device_ : str
+        Where it ran: "cpu", "cuda:N", or "interpreter" under ``TRITON_INTERPRET=1``.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n_features_in_,)
         Only when `X` has column names that are all strings.
@@ -87,6 +95,7 @@ class DBSCAN(Predictor):
         p: float | None = None,
         n_jobs: int | None = None,
         batch_size: int | None = None,
+        device: str = "auto",
         periodic: Sequence[float | None] | None = None,
         time_eps: float | str | timedelta | np.timedelta64 | None = None,
         verbose: bool = False,
@@ -100,14 +109,16 @@ class DBSCAN(Predictor):
         self.p = p
         self.n_jobs = n_jobs
         self.batch_size = batch_size
+        self.device = device
         self.periodic = periodic
         self.time_eps = time_eps
         self.verbose = verbose
 
-    def _adopt(self, model: Clustering) -> Self:
-        self.labels_ = model.labels.copy()  # Users do edit it.
-        self.core_sample_indices_ = model.core_rows
-        self.components_ = model.core_points
+    def _adopt(self, model: Clustering, like: Any = None) -> Self:
+        self.labels_ = same_kind(model.labels + 0, like)  # A copy: users do edit it.
+        self.core_sample_indices_ = same_kind(model.core_rows, like)
+        self.components_ = same_kind(model.core_points, like)
+        self.device_ = model.device
         self.eps_ = model.settings.eps
         return super()._adopt(model)
 
@@ -135,9 +146,9 @@ class DBSCAN(Predictor):
             Rows of different groups are never neighbours. Labels are unique across groups.
         """
         settings = check_settings(**{name: getattr(self, name) for name in DEFAULTS})
-        model = fit_dbscan(X, settings, sample_weight, times, groups)
+        model = fit_dbscan(X, settings, sample_weight, times, groups, check_device(self.device))
         validate_data(self, X, skip_check_array=True)
-        return self._adopt(model)
+        return self._adopt(model, X)
 
     def fit_predict(
         self, X: Any, y: object = None, sample_weight: ArrayLike | None = None, **sides: Any
@@ -153,7 +164,7 @@ class DBSCAN(Predictor):
         A tie goes to the lower row. Pass `times` and `groups` if the fit had them; an unseen group
         gives -1. With ``metric="precomputed"``, `X` holds distances to the fitted rows.
         """
-        return self._predict(X, times, groups)
+        return self._predict(X, times, groups, check_device(self.device))
 
     def assign_noise(self, max_distance: float | str | None = None) -> Int64s:
         """New labels in which noise takes the cluster of its nearest core point.
@@ -161,7 +172,7 @@ class DBSCAN(Predictor):
         Noise stays -1 beyond `max_distance`, which is in the units of eps, and where `times` or
         `groups` rule out every core point. `labels_` does not change.
         """
-        return assign_noise(self._fitted(), max_distance)
+        return same_kind(assign_noise(self._fitted(), max_distance), self.labels_)
 
     def summary(self) -> dict[str, Array]:
         """Columns with a row per cluster, in a form that ``pandas.DataFrame()`` takes.

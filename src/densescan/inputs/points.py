@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from densescan.inputs.devices import to_host
 from densescan.runtime.arrays import Array, Doubles, Matrix, frozen
 from densescan.runtime.threads import Team
 
@@ -14,6 +15,7 @@ from densescan.runtime.threads import Team
 MAX_ROWS = 2_000_000_000
 # The float32 filters' error bounds need columns times roundoff to stay well below 1.
 MAX_COLUMNS = 1_000_000
+HEAVIEST = 1e290  # So that no sum of MAX_ROWS weights overflows.
 _NOT_NUMBERS = ("date", "time", "duration", "period", "str", "large_str")
 
 
@@ -47,6 +49,7 @@ def _check_column_types(name: str, table: Any) -> None:
 
 def as_floats(name: str, values: Any) -> Array:
     """float32 stays as it is; any other numbers become float64."""
+    values = values if type(values) is np.ndarray else to_host(values, name)
     if hasattr(values, "_mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop or fill them first.")
     _check_column_types(name, values)
@@ -96,29 +99,33 @@ def _tidy_sparse(name: str, X: Any) -> Matrix:
     return rows
 
 
+def check_shape(shape: tuple[int, ...], name: str, least_rows: int, sparse: bool = False) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"X must have a row per point and a column per feature, but has shape {shape}. "
+            "Reshape your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one point."
+        )
+    n_rows, width = shape
+    if n_rows < least_rows or width == 0:
+        what = "sample" if n_rows < least_rows else "feature"
+        raise ValueError(
+            f"{name} has 0 {what}(s) (shape={shape}) while a minimum of 1 is required."
+        )
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"{name} has {n_rows:,} rows; the limit is {MAX_ROWS:,}.")
+    if width > MAX_COLUMNS and not sparse:
+        raise ValueError(
+            f"{name} has {width:,} columns; unless sparse, the limit is {MAX_COLUMNS:,}."
+        )
+
+
 def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Matrix:
     """Floats, as canonical CSR or C-ordered and read-only. It is a view where that is possible."""
     sparse = is_sparse(X)
     points = X if sparse else as_floats(name, X)
-    if points.ndim != 2:
-        raise ValueError(
-            f"X must have a row per point and a column per feature, but has shape {points.shape}. "
-            "Reshape your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one point."
-        )
-    n_rows, width = points.shape
-    if n_rows < least_rows or width == 0:
-        what = "sample" if n_rows < least_rows else "feature"
-        raise ValueError(
-            f"{name} has 0 {what}(s) (shape={points.shape}) while a minimum of 1 is required."
-        )
-    if n_rows > MAX_ROWS:
-        raise ValueError(f"{name} has {n_rows:,} rows; the limit is {MAX_ROWS:,}.")
+    check_shape(points.shape, name, least_rows, sparse)
     if sparse:
         return _tidy_sparse(name, points)
-    if width > MAX_COLUMNS:
-        raise ValueError(
-            f"{name} has {width:,} columns; unless sparse, the limit is {MAX_COLUMNS:,}."
-        )
     usable = points.flags.c_contiguous and points.flags.aligned
     return frozen(points if usable else points.copy())
 
@@ -153,7 +160,7 @@ def check_weights(
             f"sample_weight has shape {weights.shape}, but X has {n_rows} rows. "
             "Give one weight per row."
         )
-    usable = np.abs(weights) <= 1e290  # So that no sum of MAX_ROWS weights overflows.
+    usable = np.abs(weights) <= HEAVIEST
     if not usable.all():
         row = int(usable.argmin())
         raise ValueError(

@@ -30,7 +30,7 @@ from densescan.search.visitor import Search
 
 _ORDERS = {"grid": grid_order, "kd_tree": kd_order, "r_tree": tile_order, "brute": kd_order}
 _GRID_WIDTH = 3
-_TREE_WIDTH = 20
+TREE_WIDTH = 20
 _WORTH_PROJECTING = 1200  # Rows.
 _TILE_ROWS = 512
 _WALK_ROWS = 8192  # Long enough that threads seldom write to the same cache line.
@@ -66,6 +66,14 @@ class Plan:
         terms = len(self.scales) / LANES + BOX_AXES if self.projection else len(self.scales)
         return (1.1 * terms + 16) * SINGLE_ROUNDOFF + self.metric.norm.error
 
+    def radii(self, eps: float) -> tuple[float, float]:
+        """Scaled lengths, as a filter computes them, that are surely and maybe within eps."""
+        metric, error = self.metric, self.relative_error
+        return (
+            metric.inner_radius(eps, self.width) / self.unit * (1 - error),
+            outer_radius(metric.reach(self.width), eps) / self.unit * (1 + error),
+        )
+
     def index(self, X: Array, sides: Sides, team: Team) -> Index:
         factors = None
         if self.projection:
@@ -83,7 +91,7 @@ class Plan:
         )
 
     def search(self, queries: Index, targets: Index, eps: float) -> Search:
-        metric, error, tiled = self.metric, self.relative_error, self.algorithm == "brute"
+        metric, tiled, (sure, maybe) = self.metric, self.algorithm == "brute", self.radii(eps)
         batch_rows = self.batch_size or (_TILE_ROWS if tiled else _WALK_ROWS)
         return Search(
             queries=queries.tree,
@@ -97,8 +105,8 @@ class Plan:
             else NoSideTest(),
             judge=make_judge(metric.formula, queries.rows, targets.rows),
             eps=eps,
-            sure=metric.inner_radius(eps, self.width) / self.unit * (1 - error),
-            maybe=outer_radius(metric.reach(self.width), eps) / self.unit * (1 + error),
+            sure=sure,
+            maybe=maybe,
             filters_decide=self.projection is None,
             batch_leaves=max(min(batch_rows, len(queries.tree.offsets)) // LANES, 1),
             tiled=tiled,
@@ -108,7 +116,7 @@ class Plan:
 def _pick_by_shape(n_rows: int, width: int, has_product: bool, uneven: bool) -> str:
     if width <= _GRID_WIDTH and not uneven:
         return "grid"
-    if width <= _TREE_WIDTH or n_rows < _WORTH_PROJECTING or not has_product:
+    if width <= TREE_WIDTH or n_rows < _WORTH_PROJECTING or not has_product:
         return "kd_tree"
     return "brute"
 

@@ -44,7 +44,7 @@ _PREFETCH_AHEAD = 2 * LANES
 # |offset| + |t| + the other node's size. Sums over the axes bound the error in any norm. The part
 # in |t| is relative, and widens the search's radii; the rest is "slack".
 SLACK_PER_UNIT = 8 * SINGLE_ROUNDOFF
-_UNDERFLOW = 1e-15
+LEAST_SLACK = 1e-15  # For what underflows.
 
 
 class Tree(NamedTuple):
@@ -68,7 +68,7 @@ class Tree(NamedTuple):
     scales: Doubles  # [axis]
 
 
-def _level_counts(n_leaves: int) -> list[int]:
+def level_counts(n_leaves: int) -> list[int]:
     counts = [n_leaves]
     while len(counts) < 2 or counts[-1] > 1:
         counts.append(-(-counts[-1] // LANES))
@@ -121,7 +121,7 @@ def _fill_leaves(
             offsets = convert((column - origin) * tree.scales[axis], np.float32)
             store(tree.offsets, (leaf, axis, 0), offsets)
             lengths += magnitude(offsets)
-        store(tree.slack, leaf * LANES, lengths * SLACK_PER_UNIT + _UNDERFLOW)
+        store(tree.slack, leaf * LANES, lengths * SLACK_PER_UNIT + LEAST_SLACK)
 
 
 @kernel
@@ -138,7 +138,7 @@ def _fill_inner_nodes(middle: Doubles, tree: Tree, bounds: Doubles) -> None:
 def build_tree(points: Doubles, keys: Keys, scales: Doubles, team: Team) -> Tree:
     """`scales` bring the distances of interest close to 1."""
     n_rows, width = points.shape
-    counts = _level_counts(-(-n_rows // LANES))
+    counts = level_counts(-(-n_rows // LANES))
     *starts, n_nodes = itertools.accumulate((-(-c // LANES) * LANES for c in counts), initial=0)
     tree = Tree(
         rows=aligned((counts[0] * LANES,), np.int32),

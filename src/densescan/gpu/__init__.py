@@ -1,0 +1,1 @@
+"""DBSCAN on a GPU: torch holds the arrays, and Triton kernels do the work."""

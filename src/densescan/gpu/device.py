@@ -1,0 +1,86 @@
+"""The GPU of one job, and how work is handed to it."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import triton
+from torch import Tensor
+
+_SHARE_OF_FREE_MEMORY = 1 / 4
+_BYTES_PER_PAIR = 8
+_PAIRS_PER_ROW_IN_FLIGHT = 256
+_BLOCK_ELEMENTS = 2**25
+
+
+@dataclass(frozen=True)
+class Device:
+    place: torch.device
+    batch_size: int | None
+    verbose: bool
+
+    @property
+    def name(self) -> str:
+        return str(self.place) if self.place.type == "cuda" else "interpreter"
+
+    def tensor(self, values: Any, dtype: torch.dtype | None = None) -> Tensor:
+        """A copy of host values."""
+        return torch.tensor(values, dtype=dtype, device=self.place)
+
+    def pair_budget(self) -> int:
+        """How many pairs of rows one list may hold."""
+        if self.batch_size:
+            return self.batch_size * _PAIRS_PER_ROW_IN_FLIGHT
+        if self.place.type != "cuda":
+            return _BLOCK_ELEMENTS
+        cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+        free = torch.cuda.mem_get_info()[0] + cached
+        return int(free * _SHARE_OF_FREE_MEMORY / _BYTES_PER_PAIR)
+
+    def blocks(self, n_rows: int, width: int) -> Iterator[slice]:
+        """Stretches of rows whose float64 temporaries stay small."""
+        step = min(_BLOCK_ELEMENTS // width + 1, self.batch_size or n_rows)
+        return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, max(step, 1)))
+
+
+def _find_gpu(name: str, data_place: torch.device | None) -> torch.device:
+    if not torch.cuda.is_available():
+        cause = "finds no usable GPU" if torch.version.cuda else "was built without CUDA"
+        raise ValueError(
+            f"Device {name!r} needs an NVIDIA GPU, but torch {torch.__version__} {cause}. "
+            "Use device 'cpu', which gives the same labels."
+        )
+    count = torch.cuda.device_count()
+    if name != "cuda":
+        index = int(name.partition(":")[2])
+    else:
+        index = torch.cuda.current_device() if data_place is None else data_place.index
+    if index >= count:
+        raise ValueError(f"There is no device {name!r}: the GPUs are numbered 0 to {count - 1}.")
+    if torch.version.hip or torch.cuda.get_device_capability(index) < (8, 0):
+        raise ValueError(
+            f"Device {name!r} is a {torch.cuda.get_device_name(index)}, but the kernels need an "
+            "NVIDIA GPU of compute capability 8.0 or more. Use device 'cpu'."
+        )
+    return torch.device("cuda", index)
+
+
+@contextlib.contextmanager
+def open_device(
+    name: str, data_place: torch.device | None, batch_size: int | None, verbose: bool
+) -> Iterator[Device]:
+    """Work goes to the current stream of that GPU. A plain "cuda" is where the data is."""
+    interpreted = triton.knobs.runtime.interpret
+    place = torch.device("cpu") if interpreted else _find_gpu(name, data_place)
+    # The interpreter computes with NumPy, which would report the overflows that filters allow for.
+    with np.errstate(all="ignore") if interpreted else torch.cuda.device(place):
+        try:
+            yield Device(place, batch_size, verbose)
+        except torch.OutOfMemoryError as error:
+            raise MemoryError(
+                f"The GPU {place} ran out of memory. Lower batch_size (now {batch_size}) or the "
+                "number of rows, give float32 in place of float64, or use device 'cpu'."
+            ) from error

@@ -1,0 +1,69 @@
+"""Brings users' arrays to the device, and checks them there as `inputs` does on the host."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from densescan.gpu.device import Device
+from densescan.inputs.devices import check_tensor, is_on_gpu, is_tensor
+from densescan.inputs.points import HEAVIEST, as_floats, as_matrix, check_shape, check_weights
+from densescan.runtime.arrays import Array
+
+_SIDE_BY_SIDE = 4096  # torch is slow to reduce a matrix to only a few columns.
+
+
+def as_tensor(values: Any, name: str = "X") -> Tensor | None:
+    """A view of an array that is on a GPU. DLPack puts its stream's work before ours."""
+    if not is_on_gpu(values):
+        return None
+    if not is_tensor(values):
+        reversed_axes = any(stride < 0 for stride in values.strides)  # torch has no such views.
+        values = torch.from_dlpack(values.copy() if reversed_axes else values)
+    if values.is_complex():
+        as_floats(name, np.empty(0, complex))
+    return check_tensor(name, values)
+
+
+def device_matrix(X: Any, device: Device, least_rows: int = 1) -> Tensor:
+    """It is a view where that is possible."""
+    points = as_tensor(X)
+    if points is None:
+        return device.tensor(as_matrix(X, least_rows=least_rows))
+    check_shape(tuple(points.shape), "X", least_rows)
+    dtype = torch.float32 if points.dtype == torch.float32 else torch.float64
+    return points.to(device.place, dtype).contiguous()
+
+
+def _column_extremes(X: Tensor) -> Tensor:
+    """Two rows: each column's least and greatest value, or NaN."""
+    width = X.shape[1]
+    abreast = _SIDE_BY_SIDE // width + 1
+    whole = len(X) - len(X) % abreast
+    ends = X[:whole].view(-1, abreast * width).aminmax(dim=0) if whole else ()
+    return torch.stack(
+        torch.cat([*(end.view(-1, width) for end in ends), X[whole:]]).aminmax(dim=0)
+    )
+
+
+def check_cells(X: Tensor, check: Callable[[Array], None]) -> None:
+    """`check` judges each cell by its column. All of X comes to the host only to name a bad one."""
+    try:
+        check(_column_extremes(X).cpu().numpy())
+    except ValueError:
+        pass
+    else:
+        return
+    check(X.cpu().numpy())
+
+
+def device_weights(sample_weight: Any, n_rows: int, device: Device) -> Tensor | None:
+    weights = as_tensor(sample_weight, "sample_weight")
+    if weights is not None and weights.shape == (n_rows,):
+        weights = weights.to(device.place, torch.float64, copy=True)
+        if 0 < weights.abs().max() <= HEAVIEST:
+            return weights
+    checked = check_weights(sample_weight, n_rows)
+    return None if checked is None else device.tensor(checked)

@@ -1,0 +1,57 @@
+"""Arrays that live on a GPU, and the way to the host and back. No library is imported for it."""
+
+import re
+import sys
+from typing import Any
+
+from densescan.inputs.parameters import ParameterError
+
+
+def check_device(device: object) -> str:
+    """Gives "cpu", "cuda" or "cuda:N". No card has run the kernels, so "auto" takes none."""
+    name = str(device) if _is_instance(device, "torch", "device") else device
+    if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|torch|cuda(:[0-9]{1,4})?", name):
+        raise ParameterError(f"device {device!r} is unknown. Use auto, cpu, cuda or cuda:N.")
+    return {"auto": "cpu", "torch": "cuda"}.get(name, name)
+
+
+def _is_instance(value: object, library: str, kind: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(library), kind, ()))
+
+
+def is_tensor(values: object) -> bool:
+    return _is_instance(values, "torch", "Tensor")
+
+
+def is_on_gpu(values: Any) -> bool:
+    return values.is_cuda if is_tensor(values) else _is_instance(values, "cupy", "ndarray")
+
+
+def check_tensor(name: str, tensor: Any) -> Any:
+    """A plain tensor with the same values, of a type that NumPy has too."""
+    torch = sys.modules["torch"]
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
+        raise ValueError(
+            f"{name} is a sparse, nested or meta tensor. Give a dense one, or a SciPy sparse "
+            "matrix."
+        )
+    is_short = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.float() if is_short else tensor).detach().resolve_conj().resolve_neg()
+
+
+def to_host(values: Any, name: str = "X") -> Any:
+    """A tensor or a CuPy array as a NumPy one. Anything else is returned as it is."""
+    if is_tensor(values):
+        return check_tensor(name, values).cpu().numpy()
+    return values.get() if is_on_gpu(values) else values
+
+
+def same_kind(result: Any, like: Any) -> Any:
+    """`result` in the library and on the GPU of `like`, or as NumPy if that is on no GPU."""
+    if not is_on_gpu(like):
+        return to_host(result)
+    if is_tensor(like):
+        return sys.modules["torch"].as_tensor(result, device=like.device)
+    cupy = sys.modules["cupy"]
+    with like.device:
+        return cupy.asarray(cupy.from_dlpack(result) if is_tensor(result) else result)

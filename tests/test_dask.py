@@ -74,6 +74,14 @@ def test_input_that_changes_between_reads_is_refused():
         dbscan(X, 1)[1].compute()
 
 
+def test_weights_may_be_zero_in_a_chunk_but_not_in_all():
+    X = da.zeros((4, 1), chunks=2)
+    labels = dbscan(X, 1, sample_weight=da.from_array(np.array([0, 0, 0, 5]), 2))[1]
+    assert labels.compute().tolist() == [0] * 4
+    with pytest.raises(ValueError, match="Every sample_weight is zero"):
+        dbscan(X, 1, sample_weight=da.zeros(4, chunks=2))
+
+
 def test_a_bad_value_is_named():
     with pytest.raises(ValueError, match="chunk 1"):
         dbscan(da.from_array(np.array([[0], [np.nan]]), 1), 1)

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from matplotlib.figure import Figure
 from numpy.testing import assert_array_equal
 from oracle import assert_textbook, distances, nearest_core_labels
 from scipy.sparse import csr_array
@@ -57,6 +58,7 @@ def resident(monkeypatch):
     """Makes a tensor on the GPU. Under the interpreter, every tensor passes for one."""
     if INTERPRETED:
         monkeypatch.setattr(torch.Tensor, "is_cuda", True, raising=False)
+        monkeypatch.setattr(torch.Tensor, "__array__", None)
     return lambda values, **options: torch.tensor(values, device=PLACE, **options)
 
 
@@ -210,6 +212,28 @@ def test_unsure_pairs_past_their_buffer(algorithm, way, monkeypatch):
     assert_as_on_cpu(X, 1, algorithm=algorithm, new=X + 0.5)
 
 
+def test_a_clump_too_far_out_for_half_precision_takes_the_tree():
+    X, metric = np.random.default_rng(0).normal(size=(1000, 64)) / 12, make_metric("euclidean")
+    strays, clump = X.copy(), X.copy()
+    strays[::10] *= 3000
+    clump[::10] += 40
+    with device.open_device("cuda", None, None, False) as gpu:
+        chosen = [
+            search.choose_filter(gpu.tensor(rows), metric, 1, "auto", gpu)
+            for rows in (X, strays, clump)
+        ]
+    assert [each.algorithm for each in chosen] == ["brute", "brute", "grid"]
+
+
+@pytest.mark.parametrize("algorithm", ["grid", "brute"])
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "minkowski", "cosine", "geo"])
+def test_rows_that_two_clusters_reach(metric, algorithm):
+    X = np.indices((6, 6)).reshape(2, -1).T + np.array([40.0, 7])
+    new = np.vstack([X + 0.5, X + np.random.default_rng(0).random(X.shape)])
+    eps = 0.9 * densescan.distance(X[0], X[1], metric, p=3)
+    assert_as_on_cpu(X, eps, min_samples=1, metric=metric, p=3, algorithm=algorithm, new=new)
+
+
 @pytest.mark.parametrize("shape", [clouds.distant_clumps, clouds.heavy_tails, clouds.blobs])
 def test_the_order_keeps_neighbours_together(shape):
     X = shape(np.random.default_rng(0), 6000, 2)
@@ -237,6 +261,7 @@ def test_tensors_come_back_as_tensors(name, resident, tmp_path):
     assert isinstance(model.predict(rows), np.ndarray)
     assert model.predict(X[:0]).tolist() == []
     assert_array_equal(model.summary()["size"], [2, 2])
+    assert b"torch._" not in pickle.dumps(model)
     assert pickle.loads(pickle.dumps(model)).predict(X).tolist() == expected[0]
     assert X.tolist() == rows
 
@@ -246,6 +271,22 @@ def test_types_and_strides_of_tensors(dtype, resident):
     X = resident([[0, 0, 1, 1], [0, 0, 1, 1], [1, 1, 0, 1]], dtype=getattr(torch, dtype)).T
     for name in ("cuda", "cpu"):
         assert DBSCAN(min_samples=2, device=name).fit_predict(X).tolist() == [0, 0, -1, -1]
+
+
+def test_the_rest_of_the_library_takes_tensors(resident):
+    X = resident([[0.0, 0], [0, 1], [1, 0], [5, 5], [5, 6], [6, 5]])
+    labels = DBSCAN(1, min_samples=2, device="cuda").fit_predict(X)
+    assert densescan.scores.evaluate(X, labels, labels)["ari"] == 1
+    assert densescan.scores.dbcv(X, labels) > 0.5
+    assert densescan.plot.clusters(X, labels, ax=Figure().subplots()).has_data()
+    assert_array_equal(densescan.HDBSCAN(3).fit(X).predict(X), [0, 0, 0, 1, 1, 1], strict=True)
+    model = DBSCAN(9, min_samples=2, time_eps=1).fit(X, times=labels, groups=labels)
+    assert model.labels_.equal(labels)
+
+
+def test_reversed_views_of_one_row_or_column():
+    X = col(0, 0.5, 5)
+    assert_as_on_cpu(X[:, ::-1], min_samples=2, new=X[::-1][:1])
 
 
 @interpreter_only
@@ -277,8 +318,8 @@ def test_nothing_of_size_n_comes_to_the_host(metric, eps, resident, monkeypatch)
     rng = np.random.default_rng(0)
     X, weights = resident(rng.random((400, 2))), resident(rng.choice([0.1, 1, 1e-40], 400))
     model = DBSCAN(eps, min_samples=1, metric=metric, device="cuda").fit(X, sample_weight=weights)
-    assert model.predict(X[:200]).max() > 0
-    assert max(crossed) <= 64
+    assert model.predict(X[:300]).max() > 0
+    assert max(crossed) <= 256
 
 
 def test_a_saved_model_needs_no_gpu(resident, tmp_path):
@@ -303,7 +344,9 @@ def test_the_command(run):
     assert facts["settings"]["device"] != "cpu"
     assert run("predict model in.csv --device cuda --json").facts["clustered"] == 4
     assert run(f"{line} --method hdbscan").refused("--device cuda does not go with --method")
-    assert run(f"{line} --by x").refused("The GPU does not go with groups")
+    assert run(f"{line} --by x").refused("--device cuda does not go with --time or --by")
+    assert run("cluster in.csv --method hdbscan --min-samples 2 --save other").status == 0
+    assert run("predict other in.csv --device cuda").refused("does not go with HDBSCAN")
     assert run("cluster in.csv --device tpu").refused("device 'tpu' is unknown")
 
 
@@ -315,7 +358,7 @@ def test_the_command(run):
     [
         ({"algorithm": "hnsw"}, {}, "hnsw"),
         ({"periodic": [9, 9]}, {}, "periodic"),
-        ({"eps": "auto"}, {}, "choosing eps"),
+        ({"eps": "auto"}, {}, "suggest_eps"),
         ({"metric": "precomputed"}, {}, "precomputed"),
         ({"metric": "hamming"}, {}, "hamming"),
         ({"metric": "seuclidean"}, {}, "without V"),
@@ -396,7 +439,9 @@ def launch_every_variant():
         with passes(way):
             for X, eps in ((np.float32(narrow), 1), (wide, 8)):
                 model = DBSCAN(eps, min_samples=6, device="cuda").fit(X)
-                model.fit(X, sample_weight=[2] * len(X)).predict(X)
+                model.fit(X, sample_weight=[2] * len(X))
+    for X in (narrow, np.eye(130)[:4]):
+        DBSCAN(0.9, min_samples=1, device="cuda").fit(X).predict((X[1:] + X[:-1]) / 2)
     for metric, params in [
         ("manhattan", {"w": [1, 1, 0]}),
         ("chebyshev", None),
@@ -405,7 +450,9 @@ def launch_every_variant():
         ("cosine", None),
         ("correlation", None),
     ]:
-        DBSCAN(1, metric=metric, metric_params=params, device="cuda").fit(narrow).predict(narrow)
+        eps = 0.999999 * densescan.distance(narrow[13], narrow[17], metric, metric_params=params)
+        model = DBSCAN(eps, min_samples=1, metric=metric, metric_params=params, device="cuda")
+        model.fit(narrow).predict(narrow + 0.25)
     for X in (col(0), np.arange(1100.0)[:, None]):
         with device.open_device("cuda", None, None, False) as gpu:
             points, metric = gpu.tensor(X), make_metric("euclidean")

@@ -52,6 +52,14 @@ def test_the_tracker_keeps_ids_and_forgets():
     assert tracker.stories == [(1, 2, 1, 8, 9, WIRE)]
 
 
+def test_a_tracker_refuses_local_times_after_zoned_ones():
+    tracker, noon = StoryTracker("1d"), pd.to_datetime(["2025-01-01 12:00"])
+    tracker.add(HEADLINES[:1], noon.tz_localize("Asia/Tokyo"), embeddings=at_angles(0))
+    with pytest.raises(TypeError, match="time zone"):
+        tracker.add(HEADLINES[1:2], noon, embeddings=at_angles(1))
+    assert tracker.add(HEADLINES[1:2], noon.tz_localize("UTC"), embeddings=at_angles(1)) == [0]
+
+
 def test_the_command_scores_and_keeps_text_as_text(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     titles = ["=1+1 <script>alert(1)</script>"] * 2 + HEADLINES[:2]

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densescan.algorithms.nearest import Lists, OwnSpace
+from densescan.algorithms.nearest import OwnSpace
+from densescan.algorithms.nearest_lists import Lists
 from densescan.algorithms.union_find import find
 from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Masks, Singles
 from densescan.runtime.compiler import inline, kernel
@@ -167,10 +168,8 @@ def spanning_tree(
     """Over positions."""
     size, tree = space.size, space.search.targets
     padded, n_leaves = len(tree.rows), len(tree.offsets)
-    cores, lightest = (
-        np.pad(cores, (0, padded - size), constant_values=np.inf),
-        np.full(padded, np.inf),
-    )
+    cores = np.pad(cores, (0, padded - size), constant_values=np.inf)
+    lightest = np.full(padded, np.inf)
     least_cores = np.zeros(len(tree.members))
     least_cores[:n_leaves] = np.minimum.reduceat(cores, np.arange(0, padded, LANES))
     fold_up(tree, least_cores, np.minimum)

@@ -8,7 +8,7 @@ import numpy as np
 from densescan.algorithms.attach import NO_NAME
 from densescan.algorithms.boruvka import Spanning
 from densescan.algorithms.naming import NOISE, scatter_names
-from densescan.algorithms.nearest import Lists
+from densescan.algorithms.nearest_lists import Lists
 from densescan.algorithms.union_find import find
 from densescan.runtime.arrays import Doubles, Int32s, Int64s
 from densescan.runtime.compiler import kernel
@@ -50,11 +50,9 @@ def _chain(
 
 def line_up(tree: Spanning, cores: Doubles) -> Dendrogram:
     size = len(cores)
-    rows, gaps, sets = (
-        np.empty(size, np.int32),
-        np.empty(size),
-        np.tile(np.arange(size, dtype=np.int32), (3, 1)),
-    )
+    rows = np.empty(size, np.int32)
+    gaps = np.empty(size)
+    sets = np.tile(np.arange(size, dtype=np.int32), (3, 1))
     _chain(tree, np.argsort(tree.weights), sets, rows, gaps, np.full(size, np.inf))
     return Dendrogram(rows, gaps, cores[rows])
 

@@ -41,12 +41,10 @@ def _tally(clusters: Array, components: Array, latest: Array, entries: Array) ->
             entry = latest[cluster, 2]
         if entry < 0 or entries[entry, 0] != cluster or entries[entry, 1] != component:
             entry, count = count, count + 1
-            entries[entry, 0], entries[entry, 1], entries[entry, 2], entries[entry, 3] = (
-                cluster,
-                component,
-                0,
-                at,
-            )
+            entries[entry, 0] = cluster
+            entries[entry, 1] = component
+            entries[entry, 2] = 0
+            entries[entry, 3] = at
             latest[component, 0 if cluster >= 0 else 1] = entry
             if cluster >= 0:
                 latest[cluster, 2] = entry

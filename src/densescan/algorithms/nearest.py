@@ -1,4 +1,4 @@
-"""Each query's k nearest targets. A tie goes to the lower row."""
+"""Nearest neighbours by a walk with a shrinking radius."""
 
 import functools
 import math
@@ -7,66 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.algorithms.duplicates import find_originals
-from densescan.algorithms.flood import for_blocks
+from densescan.algorithms.nearest_lists import LABEL, NOBODY, Lists, keep_if_nearer, kth_distances
 from densescan.inputs.sides import Sides
 from densescan.metrics.formulas import as_rows
-from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Masks, Singles
-from densescan.runtime.compiler import inline, kernel
+from densescan.runtime.arrays import Array, Doubles, Int64s, Masks, Singles
 from densescan.runtime.lanes import ALL_LANES, LANES
 from densescan.runtime.threads import Team
-from densescan.search.graphs import Graph
 from densescan.search.plan import Index, Plan
 from densescan.search.ranking import Ruler, radius_for, ranking_visitor
 from densescan.search.visitor import Search
 from densescan.search.walk import walk
 
-NOBODY = np.iinfo(np.int32).max
-_LABEL = "Finding nearest neighbours"
 _WIDE_RADIUS = 4  # In leaves' sizes.
 _SMALLEST_COARSE_INDEX = 64
 _LIST_BUDGET = 2**25
-
-
-class Lists(NamedTuple):
-    """A heap for each query, with its farthest first. An unfilled place holds NOBODY."""
-
-    distances: Doubles
-    targets: Int32s
-
-    @classmethod
-    def empty(cls, n_queries: int, k: int, team: Team, radius: float = math.inf) -> "Lists":
-        lists = cls(np.empty((n_queries, k)), np.empty((n_queries, k), np.int32))
-        team.fill((lists.distances, radius), (lists.targets, NOBODY))
-        return lists
-
-    def subset(self, rows: Array) -> "Lists":
-        return Lists(self.distances.take(rows, axis=0), self.targets.take(rows, axis=0))
-
-    def ascending(self) -> "Lists":
-        order = np.lexsort((self.targets, self.distances))
-        return Lists(
-            np.take_along_axis(self.distances, order, 1), np.take_along_axis(self.targets, order, 1)
-        )
-
-
-@inline
-def _keep_if_nearer(lists: Lists, query: int, target: int, distance: float) -> bool:
-    distances, targets, k = lists.distances, lists.targets, lists.distances.shape[1]
-    farthest = distances[query, 0]
-    if not (distance < farthest or (distance == farthest and target < targets[query, 0])):
-        return False
-    at, child = 0, 1
-    while child < k:
-        other = child + (child + 1 < k)
-        left, right = distances[query, child], distances[query, other]
-        child += (right > left) | (right == left) & (targets[query, other] > targets[query, child])
-        below = distances[query, child]
-        if below < distance or (below == distance and targets[query, child] < target):
-            break
-        distances[query, at], targets[query, at] = below, targets[query, child]
-        at, child = child, 2 * child + 1
-    distances[query, at], targets[query, at] = distance, target
-    return True
 
 
 @ranking_visitor
@@ -86,7 +40,7 @@ class NearestVisitor(NamedTuple):
 
     def offer(self, search: Search, query: int, target: int, distance: float) -> None:
         distance = 0.0 if self.one_set and query == target else distance
-        if _keep_if_nearer(self.lists, query - self.first, search.targets.rows[target], distance):
+        if keep_if_nearer(self.lists, query - self.first, search.targets.rows[target], distance):
             radius = radius_for(self.ruler, self.lists.distances[query - self.first, 0])
             self.radii[query] = radius if radius < self.radii[query] else self.radii[query]
 
@@ -136,7 +90,7 @@ class NearestIndex:
                 each,
                 NearestVisitor(radii, tree.members, lists, 0, False, self.ruler),
                 team,
-                _LABEL,
+                LABEL,
                 effort=10 * k,
             )
         if self.kept is not None:
@@ -153,15 +107,6 @@ class NearestIndex:
             if self.originals is None
             else np.bincount(self.originals, minlength=len(self.originals))
         )
-
-
-def kth_distances(lists: Lists, copies: Int64s | None, k: int) -> Doubles:
-    """`copies` says how many rows each target stands for."""
-    if copies is None:
-        return lists.distances[:, 0].copy()
-    distances, targets = lists.ascending()
-    reached = np.cumsum(np.append(copies, k).take(targets, mode="clip"), axis=1) >= k
-    return distances[np.arange(len(distances)), reached.argmax(axis=1)]
 
 
 class OwnSpace:
@@ -209,55 +154,6 @@ class OwnSpace:
             part[leaf : leaf + step] = masks[leaf : leaf + step]
             lists = Lists.empty(min(step * LANES, self.size - first), width, team)
             visitor = NearestVisitor(radii, part, lists, first, True, self.ruler)
-            walk(self.search, visitor, team, _LABEL, effort=5 * k)
+            walk(self.search, visitor, team, LABEL, effort=5 * k)
             kth[first : first + step * LANES] = kth_distances(lists, self.copies, k)
         return kth, lists if step >= len(masks) else Lists.empty(self.size, 0, team)
-
-
-@kernel
-def _keep_nearest(lists: Lists, queries: Int64s, targets: Int64s, distances: Doubles) -> None:
-    for edge in range(len(queries)):
-        _keep_if_nearer(lists, queries[edge], targets[edge], distances[edge])
-
-
-def nearest_in_graph(
-    graph: Graph,
-    rows: Int64s,
-    k: int,
-    radii: list[float],
-    team: Team,
-    sides: tuple[Sides, Sides] | None,
-) -> Lists:
-    """For each of the ascending `rows`. Each radius is tried for those that the ones before left.
-
-    `sides` are the queries' and the targets'. None means that the two are one set.
-    """
-    lists = Lists.empty(len(rows), k, team)
-
-    def find(radius: float, block: Int64s) -> None:
-        edges, own = graph.near(block, radius, True), Lists.empty(len(block), k, Team(1))
-        if sides:
-            edges = edges.allowed(block, *sides)
-        else:
-            edges = edges.subset(block[edges.places] != edges.targets)
-            _keep_nearest(own, np.arange(len(block)), block.copy(), np.zeros(len(block)))
-        assert edges.distances is not None
-        edges = edges.subset(edges.distances < np.inf)
-        _keep_nearest(
-            own,
-            edges.places,
-            edges.targets.astype(np.int64),
-            np.asarray(edges.distances, np.float64),
-        )
-        places = rows.searchsorted(block)
-        lists.distances[places], lists.targets[places] = own
-
-    for radius in radii:
-        for_blocks(
-            graph,
-            rows[lists.targets[:, 0] == NOBODY],
-            functools.partial(find, radius),
-            team,
-            _LABEL,
-        )
-    return lists

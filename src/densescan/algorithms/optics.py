@@ -51,11 +51,9 @@ def _requeue(queue: Tournament, slot: int, key: float, rank: int) -> None:
         queue.keys[at], queue.ranks[at], queue.slots[at] = key, rank, slot
         rival = at ^ 1
         if queue.keys[rival] < key or (queue.keys[rival] == key and queue.ranks[rival] < rank):
-            key, rank, slot = (
-                queue.keys[rival],
-                signed(queue.ranks[rival]),
-                signed(queue.slots[rival]),
-            )
+            key = queue.keys[rival]
+            rank = signed(queue.ranks[rival])
+            slot = signed(queue.slots[rival])
         at >>= 1
 
 

@@ -216,11 +216,9 @@ def _separate(indexes: Indexes, points: Points, work: Work, lost: int) -> None:
     for pair in _neighbours(indexes, points, work, lost):
         seed = indexes.in_old.pairs[1, pair]
         if points.core[seed]:
-            searches[n_searches, 0], searches[n_searches, 1], searches[n_searches, 3] = (
-                n_searches,
-                -1,
-                0,
-            )
+            searches[n_searches, 0] = n_searches
+            searches[n_searches, 1] = -1
+            searches[n_searches, 3] = 0
             n_searches = _visit(work, n_searches, seed, n_searches)
     n_visited, going, largest_piece, search = n_searches, n_searches, 0, 0
     while going and not work.counts[FAILED]:
@@ -243,10 +241,8 @@ def _separate(indexes: Indexes, points: Points, work: Work, lost: int) -> None:
                 searches[met, 0], going = search, going - 1
         if searches[search, 1] < 0 and (going > 1 or largest_piece):
             size = searches[search, 3]
-            largest_piece, searches[search, 3] = (
-                size if size > largest_piece else largest_piece,
-                ~_new_node(work),
-            )
+            largest_piece = size if size > largest_piece else largest_piece
+            searches[search, 3] = ~_new_node(work)
         going -= searches[search, 1] < 0
     for slot in work.visited[: n_visited if largest_piece else 0]:
         piece = ~searches[_root(work, work.marks[slot, 2]), 3]

@@ -12,19 +12,24 @@ from densescan.metrics.formulas import DOUBLE_ROUNDOFF
 Parts = list[Any]
 
 
-def split_weights(weights: Any, library: Any = np) -> Parts:
-    bits, parts = 52 - len(weights).bit_length(), []
-    while largest := float(abs(weights).max()):
+def slice_weights(
+    weights: Any, lowest_bit: Callable[[int], int], library: Any = np
+) -> dict[int, Any]:
+    """Parts by their lowest bit, which is chosen from the highest bit that is left."""
+    parts = {}
+    while largest := float(abs(weights).max()) if len(weights) else 0:
+        power = lowest_bit(math.frexp(largest)[1] - 1)
         # An array, because torch would multiply by a number's reciprocal, which can overflow.
-        unit = library.asarray(
-            math.ldexp(1, max(math.frexp(largest)[1] - bits, -1074)),
-            dtype=weights.dtype,
-            device=weights.device,
-        )
+        unit = library.asarray(2.0 ** max(power, -1074), dtype=weights.dtype, device=weights.device)
         with np.errstate(under="ignore"):
-            parts.append(library.trunc(weights / unit) * unit)
-        weights = weights - parts[-1]
+            parts[power] = library.trunc(weights / unit) * unit
+        weights = weights - parts[power]
     return parts
+
+
+def split_weights(weights: Any, library: Any = np) -> Parts:
+    bits = 52 - len(weights).bit_length()
+    return list(slice_weights(weights, lambda highest: highest + 1 - bits, library).values())
 
 
 def sum_reaches(parts: Parts, least: float) -> Any:

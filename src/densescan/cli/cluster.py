@@ -95,10 +95,8 @@ def _check(options: Options) -> None:
         (options.report, (".html", ".htm")),
     ]
     check_destinations([options.file], outputs)
-    metric, eps = (
-        shared.stated_metric(options) or "euclidean",
-        1 if options.eps is None else options.eps,
-    )
+    metric = shared.stated_metric(options) or "euclidean"
+    eps = 1 if options.eps is None else options.eps
     settings = check_settings(
         eps=eps, min_samples=options.min_samples, metric=metric, n_jobs=options.jobs
     )
@@ -107,7 +105,9 @@ def _check(options: Options) -> None:
             raise ValueError(
                 f"--device {options.device} does not go with --method {options.method}."
             )
-        gpu_engine(settings, None, options.time, options.by).check_available(options.device)
+        if options.time or options.by:
+            raise ValueError(f"--device {options.device} does not go with --time or --by.")
+        gpu_engine(settings, None, None, None).check_available(options.device)
 
 
 def _fit_dbscan(options: Options, data: "Extract", X: Any, common: dict[str, Any]) -> "Clustering":

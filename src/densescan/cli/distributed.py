@@ -83,10 +83,8 @@ def run(options: Options) -> None:
         start = [batch for batch, _ in zip(file.iter_batches(1000), range(1), strict=False)]
         source = Source(str(paths[0]), pa.Table.from_batches(start, file.schema_arrow))
     metric = shared.stated_metric(options) or "euclidean"
-    features, weight = (
-        shared.choose_features(source, options, metric),
-        options.weight and find_column(source, options.weight),
-    )
+    features = shared.choose_features(source, options, metric)
+    weight = options.weight and find_column(source, options.weight)
     settings = {"eps": options.eps, "min_samples": options.min_samples, "metric": metric}
     check_settings(**settings)
     if options.scheduler:

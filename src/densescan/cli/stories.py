@@ -85,10 +85,8 @@ def run(options: Options) -> None:
     from densescan.tables.clusters import write_clusters
 
     data = shared.extract_rows(shared.open_source(options), options, [], "cosine")
-    texts, truth = (
-        _text_column(data, options.text),
-        options.truth and _text_column(data, options.truth),
-    )
+    texts = _text_column(data, options.text)
+    truth = options.truth and _text_column(data, options.truth)
     found = find_stories(
         texts,
         embeddings=options.embeddings and _embeddings(options.embeddings, data),
@@ -121,10 +119,8 @@ def run(options: Options) -> None:
     if options.clusters:
         write_clusters(table, data, labels, 0, options.clusters)
     if options.report:
-        title, times = (
-            Path(data.source.name).name,
-            None if data.times is None else np.asarray(data.times),
-        )
+        title = Path(data.source.name).name
+        times = None if data.times is None else np.asarray(data.times)
         write_timeline(options.report, [title, *lines], found.stories, texts, labels, times)
     if not options.json:
         lines += [

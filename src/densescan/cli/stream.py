@@ -96,7 +96,11 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], "Row"]) -> Iterator[di
     outcomes = zip(rows, stream.labels(ids).tolist(), stream.are_live(ids), strict=True)
     for (row, line), label, live in outcomes:
         if not live and times[0] is not None:
-            tell(f"Line {line} expired on arrival: it is over --max-age before the latest time.")
+            crowded = len(rows) > (stream.parameters["window"] or len(rows))
+            why = " or its batch overfills --window" * crowded
+            tell(
+                f"Line {line} expired on arrival: it is over --max-age before the latest time{why}."
+            )
         yield {"row": row, "cluster": label} | ({} if live else {"expired": True})
     for event in stream.events:
         yield {"event": event.kind, "cluster": event.cluster, "others": event.others}
@@ -104,7 +108,6 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], "Row"]) -> Iterator[di
 
 def _refusal(row: int, line: int, error: Exception) -> dict[str, Any]:
     reason = f"a value {error.explanation}" if hasattr(error, "explanation") else str(error)
-    reason = reason.replace("X has", "it has").replace("times[0]", "its time")
     tell(f"Skipped line {line}: {reason}")
     return {"row": row, "error": reason}
 
@@ -131,11 +134,9 @@ def run(options: Options) -> None:
     lines = lines if parser.has_header else itertools.chain([first], lines)
     if options.replay:
         lines = itertools.islice(lines, progress["rows"], None)
-    dated, due, saved_rows = (
-        isinstance(progress["given"].get("max_age"), str),
-        0.0,
-        progress["rows"],
-    )
+    dated = isinstance(progress["given"].get("max_age"), str)
+    due = 0.0
+    saved_rows = progress["rows"]
 
     def save() -> float:
         started = time.monotonic()
@@ -147,7 +148,7 @@ def run(options: Options) -> None:
         rows, records = {}, []
         for row, (number, line) in enumerate(batch, progress["rows"] + 1):
             try:
-                rows[row, number] = parser.row(line, dated)
+                rows[row, number] = parser.row(line, dated, stream.width)
             except ValueError as error:
                 records.append(_refusal(row, number, error))
         _emit([*records, *(_insert(stream, rows) if rows else ())])

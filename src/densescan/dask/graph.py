@@ -1,7 +1,7 @@
 """The task graph: sample and cut, then count, link, number and attach."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
@@ -12,10 +12,10 @@ from densescan import __version__
 from densescan.dask import tasks
 from densescan.dask.cells import Cell, Cut, cells_of, coordinates, cut_sample
 from densescan.dask.layer import Layer
-from densescan.engine.fit import check_values
+from densescan.engine.checks import check_values
 from densescan.engine.settings import check_settings
 from densescan.inputs.parameters import positive_integer
-from densescan.inputs.points import as_matrix, check_weights
+from densescan.inputs.points import ALL_WEIGHTS_ZERO, as_matrix, check_weights
 from densescan.metrics.base import CompiledMetric, outer_radius
 from densescan.runtime.arrays import Array, sample_rows
 from densescan.runtime.threads import Team
@@ -82,33 +82,38 @@ def _unchanged(X: Array, size: int) -> Array:
     return X
 
 
-def _survey(X: Array, weights: Any, metric: CompiledMetric, chunk: int, n_chunks: int) -> Any:
-    """Checks a chunk. Gives its size, and the places and rows of a sample."""
+class Survey(NamedTuple):
+    size: int
+    weightless: bool
+    places: Array  # Of the sample.
+    sample: Array
+
+
+def _survey(X: Array, weights: Any, metric: CompiledMetric, chunk: int, n_chunks: int) -> Survey:
+    """Checks and samples a chunk."""
     try:
         check_values(X, metric, Team(1))
-        _as_weights(weights, X)
+        weights = _as_weights(weights, X)
     except ValueError as error:
         raise ValueError(f"In chunk {chunk}, counting rows from its start: {error}") from None
     places = sample_rows(len(X), max(_SAMPLE_VALUES // n_chunks // X.shape[1], _LEAST_SAMPLE))
-    return len(X), places, X[places]
+    return Survey(len(X), weights is not None and not weights.any(), places, X[places])
 
 
 def _plan_cuts(
-    surveys: Any, starts: Array, metric: CompiledMetric, n_parts: int
+    surveys: list[Survey], starts: Array, metric: CompiledMetric, n_parts: int
 ) -> tuple[Cut | None, list[Cell]]:
-    largest = max(size for size, _, _ in surveys)
-    most_sampled = max(len(places) for _, places, _ in surveys)
+    largest = max(survey.size for survey in surveys)
+    most_sampled = max(len(survey.places) for survey in surveys)
     rows, sample = [], []
-    for (size, places, X), start in zip(surveys, starts, strict=False):
+    for (size, _, places, X), start in zip(surveys, starts, strict=False):
         if size:  # Small chunks are thinned, so that every sampled row stands for as many.
             kept = sample_rows(len(X), -(-most_sampled * size // largest))
             rows.append(places[kept] + start)
             sample.append(X[kept])
     points = coordinates(np.concatenate(sample), metric)
-    cut, everywhere = (
-        cut_sample(points, np.concatenate(rows), n_parts),
-        np.full(points.shape[1], np.inf),
-    )
+    cut = cut_sample(points, np.concatenate(rows), n_parts)
+    everywhere = np.full(points.shape[1], np.inf)
     return cut, cells_of(cut, Cell(-everywhere, everywhere))
 
 
@@ -167,10 +172,12 @@ def label_blocks(
     surveys = dask.compute(
         *(delayed(_survey)(X, weights[at], formula, at, len(points)) for at, X in enumerate(points))
     )
-    sizes, width = [size for size, _, _ in surveys], surveys[0][2].shape[1]
+    sizes, width = [survey.size for survey in surveys], surveys[0].sample.shape[1]
     starts = np.array([0, *itertools.accumulate(sizes)])
     if starts[-1] == 0:
         raise ValueError("X has no rows.")
+    if all(survey.weightless for survey in surveys):
+        raise ValueError(ALL_WEIGHTS_ZERO)
     if n_parts is None:
         n_parts = int(-(-starts[-1] // max(_PART_VALUES // width, _LEAST_PART_ROWS)))
     cut, cells = _plan_cuts(surveys, starts, formula, positive_integer("n_parts", n_parts))

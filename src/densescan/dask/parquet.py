@@ -73,10 +73,8 @@ def _write(
     """Returns the count of each role, and the number of clusters up to the highest seen."""
     table, (core, labels) = Chunk(path, row_groups).read(), result
     used, names = _values(table, columns)[1], unused_names(table.column_names, "cluster", "role")
-    clusters, roles = (
-        np.zeros(len(used), np.int64),
-        np.full(len(used), ROLES.index("skipped"), np.int8),
-    )
+    clusters = np.zeros(len(used), np.int64)
+    roles = np.full(len(used), ROLES.index("skipped"), np.int8)
     clusters[used], roles[used] = labels, (labels >= 0).astype(np.int8) + core
     table = table.append_column(names[0], pa.array(clusters, mask=~used))
     parquet.write_table(table.append_column(names[1], pa.array(ROLES).take(roles)), out)

@@ -1,13 +1,13 @@
 """What workers do to a part, or to the rims of two. Each task takes one thread."""
 
 import dataclasses
-import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from densescan.algorithms.weights import slice_weights, sum_reaches
 from densescan.dask.cells import Cell, Cut, coordinates, deal
 from densescan.engine.between import Between
 from densescan.engine.searching import name_rows
@@ -20,7 +20,7 @@ from densescan.runtime.threads import Team
 _LIMB_BITS = 16  # Sums of 2**37 such limbs are exact, in any order.
 _UNREACHED = np.iinfo(np.int64).max
 
-Sums = dict[int, Doubles]  # By the power of two that they count.
+Sums = dict[int, Doubles]  # By the lowest bit of what they sum.
 
 
 class Part(NamedTuple):
@@ -42,12 +42,7 @@ class Roles(NamedTuple):
 
 def _limbs(weights: Doubles) -> Sums:
     """On one grid for all parts, so that their sums add up exactly."""
-    limbs, rest = {}, weights
-    while rest.any():
-        power = (math.frexp(np.abs(rest).max())[1] - 1) // _LIMB_BITS * _LIMB_BITS
-        limbs[power] = np.trunc(np.ldexp(rest, -power))
-        rest = rest - np.ldexp(limbs[power], power)
-    return limbs
+    return slice_weights(weights, lambda highest: highest // _LIMB_BITS * _LIMB_BITS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,10 +66,8 @@ class Tasks:
 
     def rims(self, part: Part, lows: Doubles, highs: Doubles) -> list[Part]:
         """The rows that may have a neighbour in each of some cells."""
-        points, sociable = (
-            np.asfortranarray(coordinates(part.X, self.metric)),
-            self._sociable(part.X),
-        )
+        points = np.asfortranarray(coordinates(part.X, self.metric))
+        sociable = self._sociable(part.X)
         reached = (cell.reaches(points, points, self.radius) for cell in map(Cell, lows, highs))
         return [rim_of(part, np.flatnonzero(near & sociable)) for near in reached]
 
@@ -86,7 +79,7 @@ class Tasks:
             return {}
         between = self._between(queries.X, targets.X)
         if targets.weights is None:
-            return {0: between.sums(None, self.settings.min_samples)}
+            return {0: between.sums(None, float(self.settings.min_samples))}
         return {
             power: between.sums(limb, np.inf) for power, limb in _limbs(targets.weights).items()
         }
@@ -99,12 +92,9 @@ class Tasks:
         for places, counted in (*own, *foreign):
             for power, totals in counted.items():
                 sums.setdefault(power, np.zeros(len(sociable)))[places] += totals
-        terms = [np.ldexp(totals, power) for power, totals in sums.items()]
-        if len(terms) > 2:  # Two terms round only once.
-            total = np.fromiter(map(math.fsum, zip(*terms, strict=True)), float, len(sociable))
-        else:
-            total = sum(terms, np.zeros(len(sociable)))
-        return total >= self.settings.min_samples
+        return sum_reaches(
+            list(sums.values()) or [np.zeros(len(sociable))], self.settings.min_samples
+        )
 
     def _heads(self, X: Array) -> Array:
         """For core rows: the first of each one's component."""

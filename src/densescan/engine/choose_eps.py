@@ -14,7 +14,8 @@ import numpy as np
 
 from densescan.algorithms.condense import condense
 from densescan.algorithms.dendrogram import Dendrogram
-from densescan.engine.reachability import Reachability, check_symmetric
+from densescan.engine.checks import check_symmetric
+from densescan.engine.reachability import Reachability
 from densescan.engine.settings import Settings
 from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Matrix, sample_rows

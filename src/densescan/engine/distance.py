@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from densescan.engine.fit import check_values
+from densescan.engine.checks import check_values
 from densescan.engine.settings import check_settings
 from densescan.inputs.points import as_floats, as_matrix, is_sparse
 from densescan.metrics.base import CompiledMetric

@@ -10,22 +10,17 @@ from numpy.typing import ArrayLike
 
 from densescan.algorithms.naming import number_clusters
 from densescan.engine import settings as options
+from densescan.engine.checks import check_values
 from densescan.engine.choose_eps import choose_eps
 from densescan.engine.clustering import Clustering
 from densescan.engine.searching import name_rows
 from densescan.engine.settings import Settings, check_combination
-from densescan.inputs.points import as_matrix, check_finite, check_weights, is_sparse
+from densescan.inputs.parameters import ParameterError
+from densescan.inputs.points import as_matrix, check_weights, is_sparse
 from densescan.inputs.sides import check_sides
-from densescan.metrics.base import Metric
 from densescan.runtime.arrays import Int64s, Matrix
 from densescan.runtime.extras import import_extra
 from densescan.runtime.threads import Team
-
-
-def check_values(points: Matrix, metric: Metric, team: Team, name: str = "X") -> None:
-    if points.shape[0]:
-        check_finite(points, team, name, metric.takes_nan, metric.takes_infinity)
-        metric.check_points(points, name)
 
 
 def _copy_rows(X: Matrix, rows: Int64s, team: Team) -> Matrix:
@@ -46,8 +41,9 @@ def gpu_engine(settings: Settings, X: Any, times: Any, groups: Any) -> Any:
         options.SPARSE: is_sparse(X),
         options.TIMES: times is not None or settings.time_eps is not None,
         options.GROUPS: groups is not None,
-        options.RANKING: math.isnan(settings.eps),
     }
+    if math.isnan(settings.eps):
+        raise ParameterError("The GPU does not go with eps='auto'. Give eps=suggest_eps(X, ...).")
     check_combination(settings, options.GPU, *(option for option, used in brought.items() if used))
     for module in ("torch", "triton"):
         import_extra(module, "gpu", "The GPU")

@@ -1,4 +1,4 @@
-"""One HDBSCAN fit, and what follows from it."""
+"""One HDBSCAN fit, and cuts through its hierarchy."""
 
 import dataclasses
 import warnings
@@ -9,12 +9,16 @@ import numpy as np
 from densescan.algorithms import condense as trees
 from densescan.algorithms.dendrogram import cut
 from densescan.algorithms.naming import number_clusters
-from densescan.algorithms.nearest import NOBODY, Lists, kth_distances, nearest_in_graph
+from densescan.engine.checks import (
+    check_symmetric,
+    checked_points,
+    ranking_settings,
+    row_kinds,
+    with_other_rows,
+)
 from densescan.engine.clustering import Clustering, Hierarchy, from_labels
-from densescan.engine.reachability import Reachability, check_symmetric, nearest_index, trial_radii
-from densescan.engine.searching import graph_of, searchable
+from densescan.engine.reachability import Reachability
 from densescan.engine.settings import Settings
-from densescan.engine.sweep import checked_points, ranking_settings
 from densescan.inputs.parameters import (
     ParameterError,
     boolean,
@@ -23,13 +27,10 @@ from densescan.inputs.parameters import (
     positive_number,
 )
 from densescan.inputs.points import as_matrix, is_sparse
-from densescan.inputs.sides import NO_SIDES
-from densescan.metrics.base import CompiledMetric, Metric
 from densescan.metrics.external import Precomputed
-from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix
+from densescan.runtime.arrays import Doubles, Int64s, Matrix
 from densescan.runtime.threads import Team
 
-INFINITE, MISSING = -2, -3
 DEFAULTS: dict[str, Any] = {
     "min_cluster_size": 5,
     "min_samples": None,
@@ -67,27 +68,6 @@ def check_parameters(given: dict[str, Any]) -> Settings:
         given["min_cluster_size"] if given["min_samples"] is None else given["min_samples"]
     )
     return ranking_settings(min_samples, given["metric"], options)
-
-
-def row_kinds(X: Matrix, metric: Metric) -> Int64s:
-    """0 for a finite row, and otherwise the label that scikit-learn gives it."""
-    kinds, values = np.zeros(X.shape[0], np.int64), X.data if is_sparse(X) else X.reshape(-1)
-    if not isinstance(metric, Precomputed) and not np.isfinite(values).all():
-        for kind, find in ((INFINITE, np.isinf), (MISSING, np.isnan))[
-            : 1 if metric.takes_nan else 2
-        ]:
-            at = np.flatnonzero(find(values))
-            kinds[X.indptr.searchsorted(at, "right") - 1 if is_sparse(X) else at // X.shape[1]] = (
-                kind
-            )
-    return kinds
-
-
-def with_other_rows(values: Array, kinds: Int64s) -> Array:
-    """Labels or scores of the finite rows, spread over all rows."""
-    whole = kinds.copy() if values.dtype.kind == "i" else np.where(kinds == MISSING, np.nan, 0.0)
-    whole[kinds == 0] = values
-    return whole
 
 
 def _check_connected(D: Matrix, cores: Doubles, gaps: Doubles, k: int) -> None:
@@ -167,37 +147,3 @@ def labels_at(model: Clustering, distance: object, least_size: object) -> Int64s
         return with_other_rows(
             number_clusters(by_row, len(line.rows), team)[0], model.hierarchy.kinds
         )
-
-
-def _nearest_fitted(
-    model: Clustering, hierarchy: Hierarchy, X: Matrix, team: Team
-) -> tuple[Lists, Doubles]:
-    """The nearest fitted rows, and the core distances that they make."""
-    metric, k = model.settings.metric, model.settings.min_samples
-    if hierarchy.index is None:
-        fitted = searchable(model.points(np.arange(len(model.labels))), metric)
-        dense = isinstance(metric, CompiledMetric) and not is_sparse(fitted)
-        hierarchy.index = nearest_index(fitted, metric, k, "auto", team) if dense else fitted  # type: ignore[arg-type]
-    if hasattr(hierarchy.index, "find"):
-        lists = hierarchy.index.find(X.toarray() if is_sparse(X) else X, NO_SIDES, k, np.inf, team)
-        return lists, kth_distances(lists, hierarchy.index.copies(), k)
-    if isinstance(metric, CompiledMetric):
-        X = type(hierarchy.index)(X)
-    graph, rows = graph_of(X, hierarchy.index, metric), np.arange(X.shape[0])
-    lists = nearest_in_graph(
-        graph, rows, k, trial_radii(graph, rows, metric, k, team), team, (NO_SIDES, NO_SIDES)
-    )
-    return lists, lists.distances[:, 0]
-
-
-def predict_by_hierarchy(model: Clustering, X: Matrix, team: Team) -> Int64s:
-    """A row joins its nearest neighbour by mutual reachability, if that is inside its cluster."""
-    hierarchy = model.hierarchy
-    assert hierarchy
-    lists, own_cores = _nearest_fitted(model, hierarchy, X, team)
-    distances, targets = lists.ascending()
-    known, targets = targets != NOBODY, np.where(targets == NOBODY, 0, targets)
-    reach = np.maximum(distances / hierarchy.parameters["alpha"], hierarchy.core_distances[targets])
-    reach = np.where(known, np.maximum(reach, own_cores[:, None]), np.inf)
-    nearest = targets[np.arange(len(targets)), reach.argmin(axis=1)]
-    return np.where(reach.min(axis=1) <= hierarchy.limits[nearest], model.labels[nearest], -1)

@@ -3,8 +3,8 @@
 from contextlib import AbstractContextManager
 from typing import Any, cast
 
+from densescan.engine.checks import check_values
 from densescan.engine.clustering import Clustering
-from densescan.engine.fit import check_values
 from densescan.engine.settings import Settings
 from densescan.gpu.dbscan import find_clusters
 from densescan.gpu.device import Device, open_device

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from densescan.algorithms.optics import Ordering
+from densescan.engine.checks import checked_points, ranking_settings
 from densescan.engine.clustering import Clustering, from_labels
 from densescan.engine.reachability import Reachability
-from densescan.engine.sweep import checked_points, ranking_settings
 from densescan.inputs.parameters import ParameterError, boolean, one_of, positive_integer
 from densescan.inputs.points import as_matrix
 from densescan.runtime.arrays import Array, Doubles

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from densescan.algorithms.nearest import NOBODY, Lists, NearestIndex, nearest_in_graph
+from densescan.algorithms.nearest import NearestIndex
+from densescan.algorithms.nearest_in_graph import nearest_in_graph
+from densescan.algorithms.nearest_lists import NOBODY, Lists
+from densescan.engine.checks import check_values, row_kinds, with_other_rows
 from densescan.engine.clustering import Clustering
-from densescan.engine.fit import check_values, gpu_engine
-from densescan.engine.hdbscan import predict_by_hierarchy, row_kinds, with_other_rows
+from densescan.engine.fit import gpu_engine
+from densescan.engine.hdbscan_predict import predict_by_hierarchy
 from densescan.engine.searching import graph_of, searchable
-from densescan.engine.settings import SPARSE, check_combination
-from densescan.inputs.devices import same_kind
+from densescan.engine.settings import GPU, RANKING, SPARSE, check_combination
 from densescan.inputs.points import as_matrix, is_sparse
 from densescan.inputs.sides import Sides
 from densescan.metrics.base import CompiledMetric
@@ -67,10 +69,11 @@ def _nearest_labels(
 def predict(
     model: Clustering, X: Any, times: Any = None, groups: Any = None, device: str = "cpu"
 ) -> Int64s:
-    """The labels are of X's kind."""
     X = np.empty((0, model.n_features)) if isinstance(X, list) and not X else X
     if device == "cpu":
-        return same_kind(_predict_on_cpu(model.on_host(), X, times, groups), X)
+        return _predict_on_cpu(model.on_host(), X, times, groups)
+    if model.hierarchy:
+        check_combination(model.settings, GPU, RANKING)
     groups = model.scheme.group_keys if groups is None else groups
     return gpu_engine(model.settings, X, times, groups).predict_on_gpu(model, X, device)
 

@@ -6,7 +6,9 @@ import numpy as np
 
 from densescan.algorithms.boruvka import Spanning, spanning_tree
 from densescan.algorithms.dendrogram import Dendrogram, line_up
-from densescan.algorithms.nearest import NOBODY, Lists, NearestIndex, OwnSpace, nearest_in_graph
+from densescan.algorithms.nearest import NearestIndex, OwnSpace
+from densescan.algorithms.nearest_in_graph import nearest_in_graph
+from densescan.algorithms.nearest_lists import NOBODY, Lists
 from densescan.algorithms.optics import Ordering, order_points
 from densescan.algorithms.prim import prim_order
 from densescan.engine.searching import graph_of, searchable
@@ -20,30 +22,6 @@ from densescan.search.graphs import Graph
 from densescan.search.plan import plan_search
 
 _PROBE = 32
-
-
-def check_symmetric(X: Matrix, metric: Metric) -> None:
-    """A spanning tree has no directions."""
-    if not isinstance(metric, Precomputed):
-        return
-    start = "The precomputed distance matrix must be symmetric, but"
-    if not is_sparse(X) and np.isnan(X.min()):
-        raise ValueError("np.nan values found in precomputed-dense input. Use infinity for far.")
-    if X.shape[0] != X.shape[1]:
-        raise ValueError(f"{start} has shape {X.shape}.")
-    if is_sparse(X):
-        mirror = X.T.tocsr()
-        alike = np.array_equal(X.indptr, mirror.indptr) and np.array_equal(
-            X.indices, mirror.indices
-        )
-        alike = alike and np.allclose(X.data, mirror.data, 1e-6, 1e-9)
-    else:
-        blocks = (slice(at, at + 256) for at in range(0, len(X), 256))
-        alike = all(np.allclose(X[rows], X[:, rows].T, 1e-6, 1e-9) for rows in blocks)
-    if not alike:
-        raise ValueError(
-            f"{start} its values differ from its transpose's. Take the larger of each."
-        )
 
 
 def nearest_index(

@@ -9,14 +9,14 @@ import numpy as np
 from densescan import __version__
 from densescan.algorithms.dendrogram import Dendrogram
 from densescan.engine import hdbscan
+from densescan.engine.checks import check_values
 from densescan.engine.clustering import Clustering, Hierarchy
-from densescan.engine.fit import check_values
-from densescan.engine.settings import DEFAULTS, SPARSE, check_combination, check_settings
+from densescan.engine.settings import DEFAULTS, SPARSE, Settings, check_combination, check_settings
 from densescan.engine.streams.stream import Stream
 from densescan.engine.transform import Transform
 from densescan.inputs.parameters import positive_number
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
-from densescan.inputs.sides import NO_SIDES, Sides, SideScheme
+from densescan.inputs.sides import NO_SIDES, Sides, SideScheme, saved_scheme
 from densescan.metrics.catalogue import make_metric
 from densescan.metrics.external import Precomputed
 from densescan.runtime.archive import read_archive, write_archive
@@ -95,15 +95,15 @@ def _whole_numbers(values: Array, low: int, high: int, what: str) -> Array:
     return values
 
 
-def _unpack_sides(content: dict[str, Any], n_rows: int) -> tuple[Sides, SideScheme]:
-    sides, scheme = Sides(**content["sides"]), SideScheme(**content["side_scheme"])
-    if isinstance(scheme.group_keys, list):
-        scheme = dataclasses.replace(scheme, group_keys=np.array(scheme.group_keys, object))
+def _unpack_sides(
+    content: dict[str, Any], settings: Settings, n_rows: int
+) -> tuple[Sides, SideScheme]:
+    sides = Sides(**content["sides"])
+    scheme = saved_scheme(content["side_scheme"], settings.time_eps)
     count = (scheme.time_type is not None) + (scheme.group_keys is not None)
     if count == 0:
         return NO_SIDES, scheme
     dtype = np.float64 if scheme.time_type in (None, "f8") else np.int64
-    _require(np.dtype(scheme.time_type).itemsize == 8, "times")
     for array, shape in zip(sides, ((count, n_rows), (count,)), strict=True):
         _require(array.shape == shape and array.dtype == dtype, "times or groups")
     if scheme.group_keys is not None:
@@ -149,14 +149,10 @@ def _unpack(content: dict[str, Any]) -> Clustering:
     _require(len(labels) == n_rows and np.bincount(labels + 1)[1:].all(), "labels")
     core_rows = _whole_numbers(content["core_rows"], 0, n_rows, "core rows")
     _require(len(core_rows) == cores.shape[0] and (np.diff(core_rows) > 0).all(), "core rows")
-    weights, (sides, scheme) = (
-        check_weights(content["weights"], n_rows),
-        _unpack_sides(content, n_rows),
-    )
-    algorithm, transform = (
-        str(content["algorithm"]),
-        content["transform"] and Transform(**content["transform"]),
-    )
+    weights = check_weights(content["weights"], n_rows)
+    (sides, scheme) = _unpack_sides(content, settings, n_rows)
+    algorithm = str(content["algorithm"])
+    transform = content["transform"] and Transform(**content["transform"])
     hierarchy = content["hierarchy"] and _unpack_hierarchy(content["hierarchy"], n_rows)
     if transform:
         _require(
@@ -187,7 +183,12 @@ def load_file(path: str | os.PathLike[str]) -> tuple[Clustering | Stream, dict[s
     try:
         saved = Stream.resume(content) if content["method"] == "stream" else _unpack(content)
         features = dict(content["features"])
-        _require(all(isinstance(name, str) for name in features.get("names", ())), "column names")
+        for names in (
+            features.get("names", []),
+            features.get("by") or [],
+            [features.get("time") or ""],
+        ):
+            _require(type(names) is list and set(map(type, names)) <= {str}, "column names")
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise ValueError(f"{path} is a damaged {KIND}: {error}") from None
     return saved, features

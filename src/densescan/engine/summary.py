@@ -102,11 +102,11 @@ def summarise(model: Clustering, labels: Int64s, original: Array | None = None) 
     `original` is X, if at hand. Centres are then in its units, as they were before any transform.
     """
     members, metric, scheme = Members(labels, model.weights), model.settings.metric, model.scheme
-    count, X = (
-        len(members.sizes),
+    count = len(members.sizes)
+    X = (
         model.points(members.rows)
         if original is None or model.transform
-        else as_matrix(original.take(members.rows, axis=0), least_rows=0),
+        else as_matrix(original.take(members.rows, axis=0), least_rows=0)
     )
     centres, representatives, extents = (
         _from_matrix(X, members)

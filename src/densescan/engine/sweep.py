@@ -8,36 +8,15 @@ from numpy.typing import ArrayLike
 
 from densescan.algorithms.dendrogram import Borders, Dendrogram, cut
 from densescan.algorithms.naming import number_clusters
+from densescan.engine.checks import check_symmetric, checked_points, ranking_settings
 from densescan.engine.choose_eps import best_eps, choose_eps
-from densescan.engine.fit import check_values
-from densescan.engine.reachability import Reachability, check_symmetric
-from densescan.engine.settings import SPARSE, Settings, check_combination, check_settings
+from densescan.engine.reachability import Reachability
+from densescan.engine.settings import Settings
 from densescan.inputs.parameters import positive_integer
-from densescan.inputs.points import as_matrix, is_sparse
-from densescan.metrics.base import Metric
-from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix, sample_rows
+from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
 from densescan.runtime.threads import Team
 
 _TABLE_ROWS = 40
-
-
-def ranking_settings(min_samples: object, metric: object, options: dict[str, Any]) -> Settings:
-    if unknown := set(options) - {"p", "metric_params", "algorithm", "n_jobs", "verbose"}:
-        raise TypeError(f"Unexpected arguments: {', '.join(sorted(unknown))}.")
-    return check_settings(min_samples=min_samples, metric=metric, ranking=True, **options)
-
-
-def checked_points(X: Any, settings: Settings, team: Team) -> tuple[Matrix, Metric]:
-    """X as a matrix, and the metric fitted to it."""
-    points = as_matrix(X)
-    check_combination(settings, *[SPARSE] * is_sparse(points))
-    check_values(points, settings.metric, team)
-    if settings.min_samples > points.shape[0]:
-        raise ValueError(
-            f"min_samples ({settings.min_samples}) must be at most the number of rows "
-            f"(n_samples={points.shape[0]})."
-        )
-    return points, settings.metric.fitted_to(points)
 
 
 def k_distances(

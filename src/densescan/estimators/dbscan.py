@@ -14,7 +14,7 @@ from densescan.engine.predict import assign_noise
 from densescan.engine.settings import DEFAULTS, check_settings
 from densescan.engine.summary import summarise
 from densescan.estimators.base import Predictor
-from densescan.inputs.devices import check_device, same_kind
+from densescan.inputs.devices import check_device, same_kind, to_host
 from densescan.runtime.arrays import Array, Int64s
 
 
@@ -114,6 +114,11 @@ class DBSCAN(Predictor):
         self.time_eps = time_eps
         self.verbose = verbose
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle opens without a GPU."""
+        state = super().__getstate__()
+        return state | {name: to_host(value) for name, value in state.items() if name.endswith("_")}
+
     def _adopt(self, model: Clustering, like: Any = None) -> Self:
         self.labels_ = same_kind(model.labels + 0, like)  # A copy: users do edit it.
         self.core_sample_indices_ = same_kind(model.core_rows, like)
@@ -164,7 +169,7 @@ class DBSCAN(Predictor):
         A tie goes to the lower row. Pass `times` and `groups` if the fit had them; an unseen group
         gives -1. With ``metric="precomputed"``, `X` holds distances to the fitted rows.
         """
-        return self._predict(X, times, groups, check_device(self.device))
+        return same_kind(self._predict(X, times, groups, check_device(self.device)), X)
 
     def assign_noise(self, max_distance: float | str | None = None) -> Int64s:
         """New labels in which noise takes the cluster of its nearest core point.

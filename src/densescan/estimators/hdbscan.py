@@ -6,8 +6,9 @@ from typing import Any, Self
 from sklearn.utils.validation import validate_data
 
 from densescan.engine.centres import centroids, medoids
+from densescan.engine.checks import with_other_rows
 from densescan.engine.clustering import Clustering
-from densescan.engine.hdbscan import fit_hdbscan, labels_at, with_other_rows
+from densescan.engine.hdbscan import fit_hdbscan, labels_at
 from densescan.estimators.base import Predictor
 from densescan.runtime.arrays import Int64s
 

@@ -26,8 +26,15 @@ class Device:
     def name(self) -> str:
         return str(self.place) if self.place.type == "cuda" else "interpreter"
 
+    @property
+    def is_hopper(self) -> bool:
+        """The interpreter counts as one."""
+        return self.place.type != "cuda" or torch.cuda.get_device_capability(self.place)[0] == 9
+
     def tensor(self, values: Any, dtype: torch.dtype | None = None) -> Tensor:
         """A copy of host values."""
+        if min(getattr(values, "strides", ()), default=0) < 0:  # Even on an axis of one element.
+            values = values.copy()
         return torch.tensor(values, dtype=dtype, device=self.place)
 
     def pair_budget(self) -> int:

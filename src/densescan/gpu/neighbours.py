@@ -38,6 +38,19 @@ class Listed:
         return best
 
 
+def lowest_other_names(
+    search: Search, seeking: Tensor, own: Tensor, names: Tensor, half: bool, label: str
+) -> Tensor:
+    """For each query: the lowest of its neighbours' `names` that is not its `own`, or NO_NAME."""
+    lowest = search.targets.fold(names, torch.amin, NO_NAME.value)
+    highest = search.targets.fold(names.where(names != NO_NAME.value, -1), torch.amax, -1)
+    best = search.queries.full(NO_NAME.value, torch.int32)
+    visitor = Visitor(seeking, best, names, lowest, highest, own)
+    for unsure in search.visit(visitor, LOWEST.value, half, label):
+        take_pairs(search.settle(unsure), best, names, LOWEST.value)
+    return best
+
+
 class Searched:
     def __init__(self, search: Search) -> None:
         self._index, self._search = search.targets, search
@@ -57,16 +70,6 @@ class Searched:
             take_pairs(search.settle(unsure), visitor.states, weights, COUNT.value)
         return visitor.states
 
-    def _lowest_other_names(self, seeking: Tensor, names: Tensor, half: bool, label: str) -> Tensor:
-        index, search = self._index, self._search
-        lowest = index.fold(names, torch.amin, NO_NAME.value)
-        highest = index.fold(names.where(names != NO_NAME.value, -1), torch.amax, -1)
-        best = index.full(NO_NAME.value, torch.int32)
-        visitor = Visitor(seeking, best, names, lowest, highest, names)
-        for unsure in search.visit(visitor, LOWEST.value, half, label):
-            take_pairs(search.settle(unsure), best, names, LOWEST.value)
-        return best
-
     def link(self, core: Tensor) -> Tensor:
         """In each round, every point joins the lowest other component among its earlier neighbours.
 
@@ -76,7 +79,7 @@ class Searched:
         components, seeking = Components(core), core
         while True:
             roots = components.roots()
-            found = self._lowest_other_names(seeking, roots, True, "Linking cores")
+            found = lowest_other_names(self._search, seeking, roots, roots, True, "Linking cores")
             seeking = found != NO_NAME.value
             finders = seeking.nonzero()[:, 0]
             if len(finders) == 0:
@@ -84,7 +87,9 @@ class Searched:
             components.unite(torch.stack([roots[finders], found[finders]], 1))
 
     def attach(self, seeking: Tensor, names: Tensor) -> Tensor:
-        return self._lowest_other_names(seeking, names, False, "Attaching borders").minimum(names)
+        return lowest_other_names(
+            self._search, seeking, names, names, False, "Attaching borders"
+        ).minimum(names)
 
 
 def find_neighbours(search: Search) -> Listed | Searched:

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from densescan.gpu.device import Device
-from densescan.gpu.formulas import as_rows
+from densescan.gpu.formulas import Rows, as_rows
+from densescan.gpu.neighbours import lowest_other_names
 from densescan.gpu.points import merge_heaps, sociable_rows
 from densescan.gpu.search import Search, choose_filter
-from densescan.gpu.visitors import CLOSEST, LIST, Visitor
+from densescan.gpu.visitors import CLOSEST, LIST, NO_NAME, Visitor
 from densescan.metrics.base import CompiledMetric
 
 
@@ -33,43 +34,61 @@ class CoreIndex:
             rows, labels = rows.subset(kept), labels[kept]
         if heaps := merge_heaps(rows.cells):
             rows, labels = rows.subset(heaps[0]), labels[heaps[0]]
-        self._labels = labels
+        self._labels = labels.int()
         self._index = self._filter.index(rows, device) if len(labels) else None
 
-    def _decide(self, search: Search, pairs: Tensor, surely_near: Tensor, labels: Tensor) -> None:
+    def _search(self, rows: Rows, device: Device) -> Search:
+        assert self._index
+        return Search(self._filter, self._filter.index(rows, device), self._index, device)
+
+    def _decide(self, search: Search, pairs: Tensor, labels: Tensor) -> None:
         """`pairs` holds all the rivals for the nearest core of some queries."""
-        queries, count = pairs[:, 0].long(), len(labels)
+        queries, count = search.queries.order[pairs[:, 0]].long(), len(labels)
         rows = search.targets.order[pairs[:, 1]]
         offered = self._labels[rows]
-        # Rivals of one cluster need no measuring, if one of them is surely within eps.
+        # Rivals of one cluster need no measuring.
         agreed = _least(queries, offered, count) == -_least(queries, -offered, count)
-        agreed &= surely_near[queries]
         labels[queries[agreed]] = offered[agreed]
         pairs, queries, rows = pairs[~agreed], queries[~agreed], rows[~agreed]
         distances = search.distances(pairs)
-        nearest = (distances == _least(queries, distances, count)) & (distances <= self._filter.eps)
+        nearest = distances == _least(queries, distances, count)
         queries = queries[nearest]
         labels[queries] = self._labels[_least(queries, rows[nearest], count)]
 
-    def predict(self, X: Tensor, device: Device) -> Tensor:
-        plan, eps = self._filter.plan, self._filter.eps
-        rows, by_row = as_rows(X, plan.metric), X.new_full((len(X),), -1, dtype=torch.int64)
-        kept = sociable_rows(rows, eps)
-        rows = rows if kept is None else rows.subset(kept)
-        if self._index is None or len(rows.cells) == 0:
-            return by_row
-        queries = self._filter.index(rows, device)
-        search = Search(self._filter, queries, self._index, device)
-        visitor = Visitor(queries.everyone(), queries.full(torch.inf, torch.float32))
-        for _ in search.visit(visitor, CLOSEST.value, False, "Finding cores"):
+    def _by_nearest_core(self, rows: Rows, device: Device) -> Tensor:
+        """For rows that have a core within eps."""
+        search, plan = self._search(rows, device), self._filter.plan
+        visitor = Visitor(search.queries.everyone(), search.queries.full(torch.inf, torch.float32))
+        for _ in search.visit(visitor, CLOSEST.value, False, "Finding the nearest cores"):
             pass
         # Widened to hold every target that the formula could rank before the one found.
         radii = visitor.states.mul_(1 + 4 * plan.relative_error)
         radii += 4 * plan.metric.reach(plan.width).error / plan.unit
-        surely_near, labels = radii.double() < plan.radii(eps)[0], queries.full(-1, torch.int64)
-        for pairs in search.visit(visitor, LIST.value, False, "Choosing cores"):
-            self._decide(search, pairs, surely_near, labels)
-        by_row[queries.order if kept is None else kept[queries.order]] = labels[
-            : len(queries.order)
-        ]
-        return by_row
+        labels = self._labels.new_empty(len(rows.cells))
+        for pairs in search.visit(visitor, LIST.value, False, "Ranking the nearest cores"):
+            self._decide(search, pairs, labels)
+        return labels
+
+    def _labels_of(self, rows: Rows, device: Device) -> Tensor:
+        """Only a row that two clusters reach needs its nearest core."""
+        search, nobody = self._search(rows, device), NO_NAME.value
+        queries, names = search.queries, search.targets.placed(self._labels, nobody)
+        own = queries.full(nobody, torch.int32)
+        first = lowest_other_names(
+            search, queries.everyone(), own, names, False, "Finding clusters"
+        )
+        second = lowest_other_names(search, first != nobody, first, names, False, "Finding rivals")
+        labels = self._labels.new_empty(len(rows.cells))
+        labels[queries.order] = first.where(first != nobody, -1)[: len(labels)]
+        torn = queries.order[second[: len(labels)] != nobody]
+        if len(torn):
+            labels[torn] = self._by_nearest_core(rows.subset(torn), device)
+        return labels
+
+    def predict(self, X: Tensor, device: Device) -> Tensor:
+        rows, labels = as_rows(X, self._filter.plan.metric), self._labels.new_full((len(X),), -1)
+        kept = sociable_rows(rows, self._filter.eps)
+        if self._index and (kept is None or len(kept)):
+            places = slice(None) if kept is None else kept
+            labels[places] = self._labels_of(rows.subset(places), device)
+        return labels.long()

@@ -23,19 +23,19 @@ from densescan.gpu.walk import NORMS, Trees, walk
 from densescan.inputs.sides import NO_SIDES
 from densescan.metrics.base import CompiledMetric
 from densescan.metrics.norms import SquareNorm
-from densescan.runtime.arrays import sample_rows
+from densescan.runtime.arrays import Doubles, sample_rows
 from densescan.runtime.progress import progress_bar
 from densescan.search.plan import TREE_WIDTH, Plan, plan_search
 
-_SAMPLE_ROWS = 64
+_SAMPLE_ROWS = 256
 _MOST_BLUR = 0.2  # The share of eps² that the margins of a typical pair may take.
+_MOST_BLURRED_PAIRS = 2e-4
 _PROGRAMS = 2**14  # Enough to keep every multiprocessor busy to the end of a launch.
 _LAUNCH_WORK = 2**45  # Pairs times columns of a product that is brief enough to wait for.
-_FEWEST_LAUNCH_ROWS, _MOST_LAUNCH_ROWS = 2**12, 2**24
+_FEWEST_PRODUCT_ROWS, _FEWEST_WALK_ROWS, _MOST_LAUNCH_ROWS = 2**12, 2**18, 2**24  # To fill a GPU.
 _UNSURE_ROOM = 2**21
-# The caps on registers let a multiprocessor hold 32 walks, or two products.
-_WALK_OPTIONS = {"num_warps": 1, "maxnreg": 64}
-_SWEEP_OPTIONS = {"num_warps": 8, "num_stages": 3, "maxnreg": 128}
+# Caps that let a multiprocessor hold 32 walks, or two products. Only Hopper's products fit theirs.
+_WALK_REGISTERS, _SWEEP_REGISTERS = 64, 128
 
 
 class Index(NamedTuple):
@@ -102,6 +102,19 @@ class Filter:
         return Index(rows, order, build_tree(points, order, self.scales, self.middle))
 
 
+def _is_sharp(sample: Doubles, radius: float) -> bool:
+    """Far from the middle, half precision cannot tell near from far. Lone rows may lie there."""
+    squares = np.vecdot(sample, sample)
+    moves = np.sqrt(squares) * product.HALF_ROUNDOFF / 2
+    margins = product.margins(squares, moves, radius, sample.shape[1])
+    blurred = ~(2 * margins < _MOST_BLUR * radius * radius)
+    if blurred.mean() > 0.5:
+        return False
+    far_out, lows = sample[blurred], (squares - margins)[blurred]
+    unsure = ~(lows[:, None] + lows - 2 * np.vecdot(far_out[:, None], far_out) > radius * radius)
+    return bool(np.triu(unsure, 1).sum() <= _MOST_BLURRED_PAIRS * len(sample) ** 2 / 2)
+
+
 @np.errstate(all="ignore")
 def choose_filter(
     X: Tensor, metric: CompiledMetric, eps: float, asked: str, device: Device
@@ -112,13 +125,9 @@ def choose_filter(
     middle, width = np.sort(points, axis=0)[len(points) // 2], len(plan.scales)
     is_product = isinstance(metric.norm, SquareNorm) and asked in ("auto", "brute")
     if is_product and asked == "auto":
-        # Far from the middle, half precision cannot tell near from far.
-        square, radius = (
-            np.median((((points - middle) * plan.scales) ** 2).sum(1)),
-            plan.radii(eps)[1],
+        is_product = width > TREE_WIDTH and _is_sharp(
+            (points - middle) * plan.scales, plan.radii(eps)[1]
         )
-        margin = product.margins(square, square**0.5 * product.HALF_ROUNDOFF / 2, radius, width)
-        is_product = width > TREE_WIDTH and bool(2 * margin < _MOST_BLUR * radius * radius)
     return Filter(plan, eps, is_product, device.tensor(middle), device.tensor(plan.scales))
 
 
@@ -135,25 +144,27 @@ class Search:
         self._unsure = new_notes(max(room, n_targets), device.place)
         # A product is some thirty times as quick as direct differences that no box spares.
         work = n_targets * width * (1 if filter.is_product else 32 * (width > 3))
-        brief = min(max(_LAUNCH_WORK // max(work, 1), _FEWEST_LAUNCH_ROWS), _MOST_LAUNCH_ROWS)
+        fewest = _FEWEST_PRODUCT_ROWS if filter.is_product else _FEWEST_WALK_ROWS
+        brief = min(max(_LAUNCH_WORK // max(work, 1), fewest), _MOST_LAUNCH_ROWS)
         self._batch_rows = min(brief, device.batch_size or brief)
 
     def _launch(self, visitor: Visitor, job: int, half: bool, start: int, stop: int) -> None:
         queries, targets, size = self.queries.layout, self.targets.layout, self.queries.block_size
-        blocks, shared = (
-            triton.cdiv(stop, size) - start // size,
-            (visitor, self._unsure, start, stop),
-        )
+        blocks = triton.cdiv(stop, size) - start // size
+        shared = (visitor, self._unsure, start, stop)
         if isinstance(queries, Tree) and isinstance(targets, Tree):
             norm, width = NORMS[type(self.filter.plan.metric.norm)], len(self.filter.scales)
             trees = Trees(queries, targets, self._numbers)
-            walk[(blocks,)](trees, *shared, job, half, norm, width, **_WALK_OPTIONS)
+            walk[(blocks,)](
+                trees, *shared, job, half, norm, width, num_warps=1, maxnreg=_WALK_REGISTERS
+            )
         elif isinstance(queries, Factors) and isinstance(targets, Factors):
             n_targets, width = stop if half else len(self.targets.order), targets.halves.shape[1]
             span = triton.cdiv(triton.cdiv(n_targets, size) * blocks, _PROGRAMS)
+            registers = _SWEEP_REGISTERS if self.device.is_hopper else None
             factors = Product(queries, targets, self._numbers)
             sweep[blocks, triton.cdiv(n_targets, size * span)](
-                factors, *shared, n_targets, span, job, half, width, **_SWEEP_OPTIONS
+                factors, *shared, n_targets, span, job, half, width, num_warps=8, maxnreg=registers
             )
 
     def visit(self, visitor: Visitor, job: int, half: bool, label: str) -> Iterator[Tensor]:

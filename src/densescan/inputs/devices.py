@@ -30,11 +30,8 @@ def is_on_gpu(values: Any) -> bool:
 def check_tensor(name: str, tensor: Any) -> Any:
     """A plain tensor with the same values, of a type that NumPy has too."""
     torch = sys.modules["torch"]
-    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta:
-        raise ValueError(
-            f"{name} is a sparse, nested or meta tensor. Give a dense one, or a SciPy sparse "
-            "matrix."
-        )
+    if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or tensor.is_quantized:
+        raise ValueError(f"{name} is a sparse, nested, quantized or meta tensor. Give a plain one.")
     is_short = tensor.is_floating_point() and tensor.element_size() < 4
     return (tensor.float() if is_short else tensor).detach().resolve_conj().resolve_neg()
 

@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import sys
 from collections.abc import Collection
 from fractions import Fraction
 from numbers import Integral, Real
@@ -46,7 +47,8 @@ class ParameterError(ValueError, TypeError):
 def positive_number(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise ParameterError(f"{name} must be a number above 0, but is {value!r}.")
-    if not 0 < float(value) < math.inf:
+    too_large = isinstance(value, int) and abs(value) > sys.float_info.max
+    if too_large or not 0 < float(value) < math.inf:
         raise ParameterError(f"{name} must be finite and above 0, but is {value}.")
     return float(value)
 
@@ -54,6 +56,8 @@ def positive_number(name: str, value: object) -> float:
 def positive_integer(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise ParameterError(f"{name} must be a whole number of at least 1, but is {value!r}.")
+    if int(value) > sys.maxsize:
+        raise ParameterError(f"{name} must be at most {sys.maxsize:,}.")
     return int(value)
 
 

@@ -16,6 +16,7 @@ MAX_ROWS = 2_000_000_000
 # The float32 filters' error bounds need columns times roundoff to stay well below 1.
 MAX_COLUMNS = 1_000_000
 HEAVIEST = 1e290  # So that no sum of MAX_ROWS weights overflows.
+ALL_WEIGHTS_ZERO = "Every sample_weight is zero. At least one weight must be non-zero."
 _NOT_NUMBERS = ("date", "time", "duration", "period", "str", "large_str")
 
 
@@ -167,5 +168,5 @@ def check_weights(
             f"sample_weight[{row}] is {weights[row]}. Weights must be finite and within ±1e290."
         )
     if not (all_zero or weights.any()):
-        raise ValueError("Every sample_weight is zero. At least one weight must be non-zero.")
+        raise ValueError(ALL_WEIGHTS_ZERO)
     return weights

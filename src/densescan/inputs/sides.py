@@ -4,12 +4,14 @@ Both become one thing, a number per row that neighbours may differ in by at most
 """
 
 import math
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from densescan.inputs.devices import to_host
 from densescan.inputs.parameters import ParameterError
 from densescan.runtime.arrays import Array, Int64s
 
@@ -34,6 +36,7 @@ NO_SIDES = Sides(np.empty((0, 0)), np.empty(0))
 def _as_arrow(name: str, values: Any, n_rows: int) -> Any:
     import pyarrow as pa
 
+    values = to_host(values, name)
     if hasattr(values, "to_arrow"):
         values = values.to_arrow()
     if (
@@ -209,3 +212,19 @@ def check_sides(
     time_type = _exact_time_type(values)
     scheme = SideScheme(time_type, zone, time_limit(name, time_eps, np.dtype(time_type)), keys)
     return scheme._stack(scheme._time_numbers(values, zone), codes), scheme
+
+
+def saved_scheme(content: dict[str, Any], span: float | np.timedelta64 | None) -> SideScheme:
+    """From a file, whose `time_eps` or `max_age` is `span`."""
+    scheme = SideScheme(**content)
+    if isinstance(scheme.group_keys, list):
+        scheme = replace(scheme, group_keys=np.array(scheme.group_keys, object))
+    if scheme.group_keys is not None:
+        texts = scheme.group_keys.dtype != object or set(map(type, scheme.group_keys)) == {str}
+        if scheme.group_keys.ndim != 1 or not texts:
+            raise ValueError("its groups are not a list of keys")
+    if scheme.time_type is None:
+        return scheme
+    if span is None or not re.fullmatch(r"f8|i8|[mM]8\[[nu]s]", scheme.time_type):
+        raise ValueError("its times do not fit the rest")
+    return replace(scheme, time_limit=time_limit("its limit", span, np.dtype(scheme.time_type)))

@@ -73,10 +73,8 @@ def _minkowski(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
     kind, weighted = formula.kind, len(formula.weights) > 0
     total = largest = 0.0
     for column in range(_width(a)):
-        gap, weight = (
-            _gap(formula, a, i, b, j, column),
-            formula.weights[column] if weighted else 1.0,
-        )
+        gap = _gap(formula, a, i, b, j, column)
+        weight = formula.weights[column] if weighted else 1.0
         if weight > 0:
             largest = gap if gap > largest else largest
             term = gap if kind == MANHATTAN else gap * gap

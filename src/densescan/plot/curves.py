@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from densescan.algorithms.condense import condense
+from densescan.inputs.devices import to_host
 from densescan.plot.canvas import axes_or_new
 from densescan.plot.view import NOISE_COLOUR, PALETTE
 from densescan.runtime.arrays import sample_rows
@@ -22,7 +23,7 @@ def _mark(line: Any, eps: float | None, ax: Any) -> None:
 
 def k_distance(distances: ArrayLike, eps: float | None = None, *, ax: Any = None) -> Any:
     """The sorted result of `k_distances`. Rows below the line of `eps` are core."""
-    ax, ranked = axes_or_new(ax), np.sort(distances)
+    ax, ranked = axes_or_new(ax), np.sort(to_host(distances))
     shown = np.unique(np.linspace(0, len(ranked) - 1, _MOST_POINTS).astype(int))
     ax.plot(100 * (shown + 1) / len(ranked), ranked[shown], color=PALETTE[0])
     finite = ranked[np.isfinite(ranked)]

@@ -32,10 +32,8 @@ def cluster_boxes(view: View) -> Doubles:
 
 def map_figure(view: View, rows: Int64s, details: dict[str, Array | list[str]]) -> Any:
     """`details` are shown when the pointer is on one of these rows."""
-    (low, high), axis_type = (
-        projected(view, view.frame()),
-        "mercator" if view.geographic else "linear",
-    )
+    (low, high) = projected(view, view.frame())
+    axis_type = "mercator" if view.geographic else "linear"
     figure = plotting.figure(
         name="map",
         x_range=(low[0], high[0]),

@@ -126,11 +126,9 @@ def unit_values(rows: SparseRows) -> Doubles:
 
 class InvertedIndex:
     def __init__(self, targets: Matrix, metric: CompiledMetric) -> None:
-        self.metric, self.exact_rows, self.n_rows = (
-            metric,
-            as_sparse_rows(targets),
-            targets.shape[0],
-        )
+        self.metric = metric
+        self.exact_rows = as_sparse_rows(targets)
+        self.n_rows = targets.shape[0]
         # Hashed features can be far wider than they are many, so keep only the columns in use.
         self._used = np.unique(targets.indices) if targets.shape[1] > targets.nnz + 2**20 else None
         self.width = targets.shape[1] if self._used is None else len(self._used) + 1
@@ -159,10 +157,8 @@ class InvertedIndex:
     @np.errstate(all="ignore")  # A total that overflows leaves its pair unsure.
     def terms(self, exact: SparseRows) -> Terms:
         cosine = self.metric.formula.kind == formulas.COSINE
-        columns, values = (
-            self._renumbered(exact.columns),
-            unit_values(exact) if cosine else exact.values,
-        )
+        columns = self._renumbered(exact.columns)
+        values = unit_values(exact) if cosine else exact.values
         rows = SparseRows(exact.starts, frozen(columns), frozen(values))
         shares = np.abs(values) if self._manhattan else values**2
         sizes, heads = _row_sums(rows, shares), _row_sums(rows, shares * self._common[columns])

@@ -1,12 +1,26 @@
-"""Lists the neighbours of a few points, in a buffer of fixed size."""
+"""Lists neighbours, in a buffer of fixed size."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from densescan.runtime.arrays import Array, Int64s
+import numpy as np
+
+from densescan.inputs.sides import NO_SIDES
+from densescan.runtime.arrays import Array, Int64s, frozen
 from densescan.runtime.compiler import inline
 from densescan.runtime.lanes import ALL_LANES, LANES, Vector, lane_of
 from densescan.runtime.machine import atomic_add, first_lane, lanes_in, signed
+from densescan.runtime.threads import Team
+from densescan.search.plan import Index, Plan
 from densescan.search.visitor import range_visitor
+from densescan.search.walk import walk
+
+_PAIRS = 2**22
+
+
+class Targets(NamedTuple):
+    points: Index
+    names: Int64s  # [position]
 
 
 @range_visitor
@@ -39,3 +53,22 @@ class PairVisitor(NamedTuple):
 @inline
 def overflowed(visitor: Any) -> bool:
     return visitor.used[0] > visitor.pairs.shape[1]
+
+
+def near_pairs(
+    X: Array, targets: Sequence[Targets], plan: Plan, eps: float, team: Team
+) -> Iterator[tuple[Int64s, Int64s]]:
+    """Rows of X and their neighbours' names, in blocks. Each block overwrites the last."""
+    n_targets = sum(len(part.names) for part in targets)
+    found = np.empty((2, max(min(_PAIRS, len(X) * n_targets), n_targets)), np.int64)
+    start, step = 0, _PAIRS // 4
+    while start < len(X):
+        queries = plan.index(frozen(X[start : start + step]), NO_SIDES, team)
+        used = np.zeros(1, np.int64)
+        for points, names in targets:
+            walk(plan.search(queries, points, eps), PairVisitor(found, used, names), team, "")
+        if used[0] > found.shape[1]:
+            step = max(min(step, len(X) - start) // 4, 1)
+        else:
+            yield np.int64(start) + queries.tree.rows[found[0, : used[0]]], found[1, : used[0]]
+            start += step

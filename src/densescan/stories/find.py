@@ -15,8 +15,9 @@ from densescan.inputs.parameters import duration, positive_integer
 from densescan.inputs.sides import NO_SIDES, Sides, as_times, check_sides
 from densescan.runtime.arrays import Array, Int64s
 from densescan.runtime.threads import Team
-from densescan.stories.copies import Originals, wording_of
-from densescan.stories.embed import DEFAULT_MODEL, as_texts, check_embeddings, unit_vectors
+from densescan.stories.articles import check_articles
+from densescan.stories.copies import Originals
+from densescan.stories.embed import DEFAULT_MODEL, unit_vectors
 from densescan.stories.linkage import link_groups
 from densescan.stories.story import Story, describe
 
@@ -115,14 +116,13 @@ def find_stories(
     min_cluster_size
         The fewest articles in a story, copies included.
     """
-    listed, least = as_texts(texts), positive_integer("min_cluster_size", min_cluster_size)
-    given = None if embeddings is None else check_embeddings(embeddings, listed)
+    listed, given, rows, wordings = check_articles(texts, embeddings)
+    least = positive_integer("min_cluster_size", min_cluster_size)
     if eps is not None:
         check_settings(eps=eps, metric="cosine")
     if within is not None and times is None:
         raise ValueError("within needs times.")
-    wordings, labels = [wording_of(text) for text in listed], np.full(len(listed), -1)
-    rows = np.flatnonzero([bool(wording) for wording in wordings])
+    labels = np.full(len(listed), -1)
     if len(rows) == 0:
         return Stories(labels, [])
     moments, sides = None, NO_SIDES
@@ -133,7 +133,7 @@ def find_stories(
 
     known, numbers = Originals(), dict[str, int]()
     originals = np.array(
-        [numbers.setdefault(known.original_of(wordings[row]), len(numbers)) for row in rows]
+        [numbers.setdefault(known.original_of(wording), len(numbers)) for wording in wordings]
     )
     vectors = unit_vectors(listed, rows[np.unique(originals, True)[1]], given, model)
     _, firsts, groups, sizes = np.unique(_groups(vectors, originals, sides, eps), True, True, True)

@@ -5,13 +5,15 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from densescan.algorithms.lineage import Event
 from densescan.engine.streams.stream import PARAMETERS, Stream
 from densescan.inputs.sides import as_times
 from densescan.runtime.arrays import Array, Int64s
-from densescan.stories.copies import Originals, wording_of
-from densescan.stories.embed import DEFAULT_MODEL, as_texts, check_embeddings, unit_vectors
+from densescan.stories.articles import check_articles
+from densescan.stories.copies import Originals
+from densescan.stories.embed import DEFAULT_MODEL, unit_vectors
 from densescan.stories.story import Story, describe
 
 
@@ -38,22 +40,23 @@ class StoryTracker:
 
     def add(self, texts: Iterable[str], times: Any, *, embeddings: Any = None) -> Int64s:
         """Returns each article's story as of now, or -1. A bad batch changes nothing."""
-        listed = as_texts(texts)
-        given = None if embeddings is None else check_embeddings(embeddings, listed)
-        wordings, labels = [wording_of(text) for text in listed], np.full(len(listed), -1)
-        rows = np.flatnonzero([bool(wording) for wording in wordings])
+        listed, given, rows, wordings = check_articles(texts, embeddings)
+        labels = np.full(len(listed), -1)
         if len(rows) == 0:
             self._stream.remove([])  # Clears the events.
             return labels
-        moments = as_times(times, len(listed))[0][rows]
-        originals = [self._originals.original_of(wordings[row]) for row in rows]
+        moments, zone = as_times(times, len(listed))
+        moments = moments[rows]
+        # With their zone, so that the stream refuses a mixture of local times and UTC.
+        dated = pa.array(moments).cast(pa.timestamp("us", zone), safe=False) if zone else moments
+        originals = [self._originals.original_of(wording) for wording in wordings]
         try:
             first_rows = dict(zip(originals[::-1], rows[::-1], strict=True))
             new = {name: row for name, row in first_rows.items() if name not in self._vectors}
             if new:
                 vectors = unit_vectors(listed, list(new.values()), given, self._model)
                 self._vectors.update(zip(new, map(np.copy, vectors), strict=True))
-            ids = self._stream.insert([self._vectors[name] for name in originals], moments)
+            ids = self._stream.insert([self._vectors[name] for name in originals], dated)
             for point, row, time, name in zip(ids.tolist(), rows, moments, originals, strict=True):
                 self._articles[point] = _Article(listed[row], time, name)
         finally:

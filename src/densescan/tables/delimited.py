@@ -52,7 +52,7 @@ def _dialect(text: Text) -> tuple[str, bool]:
     # A comma does not win by a title line or two.
     delimiter = next(d for d in _DELIMITERS if scores[d] >= 0.8 * max(scores.values()))
     if not scores[delimiter]:
-        rows = _sample(text, " ", True)
+        rows = _sample(text, " ", True) or [[]]
         numbers = all(_PLAIN_NUMBER.fullmatch(cell) for cell in rows[-1] if cell)
         return (" ", True) if numbers and len(rows[-1]) > 1 else (",", False)
     rows = _sample(text, delimiter, False)

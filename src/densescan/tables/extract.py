@@ -60,10 +60,8 @@ class Extract:
         try:
             yield
         except CellError as error:
-            place, name = (
-                self.source.place(int(self.rows[error.row])),
-                self.choice.features[error.column],
-            )
+            place = self.source.place(int(self.rows[error.row]))
+            name = self.choice.features[error.column]
             raise ValueError(
                 f"{self.source.name}: {place}, column {name!r} {error.explanation}"
             ) from None

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from densescan.runtime.arrays import Array
 from densescan.runtime.extras import import_extra
+from densescan.tables.las_sizes import check_records, count_chunks
 from densescan.tables.source import Source
 
 _AXES = ["x", "y", "z"]
@@ -22,14 +23,17 @@ def _laspy() -> Any:
 def read_cloud(name: str, data: bytes) -> Source:
     laspy = _laspy()
     try:
-        with laspy.open(io.BytesIO(data)) as reader:
-            promised = reader.header.point_count
-            if promised > len(data) * (100 if reader.header.are_points_compressed else 1):
-                raise ValueError(f"its header promises {promised:,} points")
-            cloud = reader.read()
-        if len(cloud.points) != promised:
-            raise ValueError(f"it holds {len(cloud.points):,} of {promised:,} points")
-    except Exception as error:  # laspy and its decompressor fail in many ways.
+        check_records(data)
+        header = laspy.LasHeader.read_from(io.BytesIO(data))
+        # The parallel decompressor would allocate a lone chunk's nominal size, which may be huge.
+        backends = laspy.LazBackend
+        backend = backends.LazrsParallel if count_chunks(data, header) > 1 else backends.Lazrs
+        cloud = laspy.read(io.BytesIO(data), laz_backend=backend)
+        if len(cloud.points) != header.point_count:
+            raise ValueError(f"it holds {len(cloud.points):,} of {header.point_count:,} points")
+    except (KeyboardInterrupt, MemoryError):
+        raise
+    except BaseException as error:  # laspy fails in many ways, and a panic in Rust is no Exception.
         raise ValueError(f"it is damaged, or not a LAS file ({error})") from None
     columns = {}
     for dimension in [*_AXES, *list(cloud.point_format.dimension_names)[3:]]:

@@ -103,7 +103,8 @@ class RowParser:
         except (ValueError, OverflowError):
             raise ValueError(f"{name!r} is {repr(cell)[:60]}, not an ISO 8601 time") from None
 
-    def row(self, line: str, dated: bool) -> Row:
+    def row(self, line: str, dated: bool, width: int | None) -> Row:
+        """`width` is that of the earlier rows."""
         record = self.record(line)
         if "names" not in self.columns:
             self._name_columns(list(record))
@@ -113,6 +114,8 @@ class RowParser:
             features += [
                 self._number(name, each) for each in (cell if isinstance(cell, list) else [cell])
             ]
+        if width not in (None, len(features)):
+            raise ValueError(f"it has {len(features)} features, but the stream has {width}")
         amount = self._number(weight, record.get(weight)) if weight else 1.0
         if amount < 0:
             raise ValueError(f"{weight!r} is negative")

@@ -27,7 +27,12 @@ _ENDINGS = (*_DELIMITED, *_JSON_LINES, *_JSON, ".parquet", ".xlsx", ".npy", ".la
 
 
 def _read_npy(name: str, path: Path) -> Source:
-    array: Any = np.lib.format.open_memmap(path, mode="r")
+    try:
+        array: Any = np.lib.format.open_memmap(path, mode="r")
+    except OSError:
+        raise
+    except Exception as error:  # NumPy parses the header as Python, which fails in many ways.
+        raise ValueError(f"it is damaged, or not a .npy file of numbers ({error})") from None
     array = np.asarray(array).astype(array.dtype.newbyteorder("="), copy=False)
     if array.dtype.names and array.ndim == 1:
         return Source(name, pa.table({field: array[field] for field in array.dtype.names}))

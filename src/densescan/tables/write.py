@@ -107,10 +107,8 @@ def write_table(table: pa.Table, file: BinaryIO, ending: str) -> None:
 
 
 def _write_json(data: Extract, table: pa.Table, file: BinaryIO, ending: str) -> None:
-    source, added = (
-        data.source,
-        json_files.records_of(table.select([-2 % table.num_columns, table.num_columns - 1])),
-    )
+    source = data.source
+    added = json_files.records_of(table.select([-2 % table.num_columns, table.num_columns - 1]))
     if ending == ".geojson" and source.collection:
         pairs = zip(source.collection["features"], added, strict=True)
         features = (old | {"properties": (old.get("properties") or {}) | new} for old, new in pairs)

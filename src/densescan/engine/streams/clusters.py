@@ -72,7 +72,7 @@ class Clusters:
             self._window = self._fresh_window(team)
         if not self._supported:
             index, weights = self._window.old.points, store["weights"]
-            enough = self._settings.min_samples + _SPARE_SUPPORT
+            enough = float(self._settings.min_samples + _SPARE_SUPPORT)
             totals = sum_neighbours(
                 self._window.plan.search(index, index, self._settings.eps),
                 self._weights(),
@@ -116,10 +116,8 @@ class Clusters:
         heads = np.flatnonzero(names == np.arange(store.size, dtype=np.int32))
         numbers = np.empty(store.size + 1, np.int32)
         numbers[heads], numbers[-1] = np.arange(len(heads)), -1
-        components, roots = (
-            numbers.take(np.maximum(names, -1)),
-            np.append(self._roots, np.int32(-1)),
-        )
+        components = numbers.take(np.maximum(names, -1))
+        roots = np.append(self._roots, np.int32(-1))
         nodes, *rest = tally(
             roots.take(store["clusters"]), components, max(len(roots), len(heads))
         ).T
@@ -138,10 +136,8 @@ class Clusters:
             np.append(arriving, leaving), pairs, used, team
         ):
             return None
-        counts, lists = (
-            np.zeros(8, np.int64),
-            np.empty((5, pairs.shape[1] + len(arriving)), np.int64),
-        )
+        counts = np.zeros(8, np.int64)
+        lists = np.empty((5, pairs.shape[1] + len(arriving)), np.int64)
         counts[[steps.QUERIES_LEFT, steps.NODES, steps.ROUND]] = (
             most,
             len(self._roots),
@@ -174,8 +170,11 @@ class Clusters:
     def _list_together(self, slots: Int64s, pairs: Array, used: Int64s, team: Team) -> bool:
         """A product is several times quicker for a block of queries than for one at a time."""
         assert self._window
-        if not self._window.list_pairs(slots, pairs, used, team):
-            return False
+        for places, neighbours in self._window.pairs(slots, team):
+            start, used[0] = used[0], used[0] + len(places)
+            if used[0] > pairs.shape[1]:
+                return False
+            pairs[:, start : used[0]] = slots[places], neighbours
         found = pairs[:, : used[0]]
         found[:] = found[:, np.argsort(found[0])]
         ends = (found[0].searchsorted(slots, side) for side in ("left", "right"))
@@ -218,11 +217,9 @@ class Clusters:
         result = succeed(overlaps, self._ids[affected], self.next_id, first_staying)
         nodes[listed], self._sizes[affected] = pieces, 0
         room = np.zeros(len(parents) - n_old, np.int64)
-        self._ids, self._sizes, self._roots = (
-            np.append(self._ids, room),
-            np.append(self._sizes, room),
-            parents,
-        )
+        self._ids = np.append(self._ids, room)
+        self._sizes = np.append(self._sizes, room)
+        self._roots = parents
         self._ids[result.components], self._sizes[result.components] = result.ids, result.sizes
         return result
 
@@ -234,16 +231,9 @@ class Clusters:
         slots = store.live if ids is None else store.slots_of(ids)
         labels = self.core_ids(slots)
         places = np.flatnonzero(labels < 0)
-        size = len(places) * self._settings.min_samples + 1
-        while self._window and len(places):
-            pairs, used = np.empty((2, size), np.int64), np.zeros(1, np.int64)
-            if not self._window.list_pairs(slots[places], pairs, used, team):
-                size *= 4  # Light or departed neighbours took the room.
-                continue
-            sources, found = pairs[0, : used[0]], self.core_ids(pairs[1, : used[0]])
-            # As unsigned numbers, -1 is the largest.
-            np.minimum.at(
-                labels.view(np.uint64), slots.searchsorted(sources), found.view(np.uint64)
-            )
-            break
+        if self._window and len(places):
+            for owners, neighbours in self._window.pairs(slots[places], team):
+                # As unsigned numbers, -1 is the largest.
+                offered = self.core_ids(neighbours).view(np.uint64)
+                np.minimum.at(labels.view(np.uint64), places[owners], offered)
         return labels

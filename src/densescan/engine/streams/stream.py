@@ -6,15 +6,15 @@ import numpy as np
 
 from densescan.algorithms.lineage import Event, Succession
 from densescan.algorithms.update import GONE, LIVE
+from densescan.engine.checks import check_values
 from densescan.engine.clustering import Clustering
-from densescan.engine.fit import check_values
 from densescan.engine.predict import predict
 from densescan.engine.settings import STREAM, check_combination, check_settings
 from densescan.engine.streams.clusters import Clusters
 from densescan.engine.streams.store import Store
 from densescan.inputs.parameters import duration, positive_integer
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
-from densescan.inputs.sides import NO_SIDES, SideScheme, check_sides
+from densescan.inputs.sides import NO_SIDES, SideScheme, check_sides, saved_scheme
 from densescan.runtime.arrays import Array, Doubles, Int64s
 from densescan.runtime.threads import Team
 
@@ -40,13 +40,17 @@ def _new_store(X: Array, ids: Int64s, weights: Doubles, times: Array, clusters: 
     )
 
 
+def _counter(saved: object) -> int:
+    if not isinstance(saved, int) or not 0 <= saved < 2**62:
+        raise ValueError(f"{saved!r} is no count of points or clusters")
+    return saved
+
+
 class Stream:
     def __init__(self, **parameters: Any) -> None:
-        self.parameters, self._window, self._max_age = (
-            parameters,
-            parameters["window"],
-            parameters["max_age"],
-        )
+        self.parameters = parameters
+        self._window = parameters["window"]
+        self._max_age = parameters["max_age"]
         self.settings = check_settings(
             **{k: v for k, v in parameters.items() if k not in ("window", "max_age")}
         )
@@ -147,11 +151,9 @@ class Stream:
                     empty,
                 )
                 self._clusters = Clusters(store, self.settings, empty, 0)
-            self._scheme, self._next_point, store = (
-                scheme,
-                self._next_point + len(ids),
-                self._clusters.store,
-            )
+            self._scheme = scheme
+            self._next_point = self._next_point + len(ids)
+            store = self._clusters.store
             small = self._clusters.prepare(len(ids), team)
             store.widen("X", points.dtype)
             fresh = {
@@ -212,10 +214,8 @@ class Stream:
         assert self._clusters
         if self._model is None:
             slots = np.flatnonzero(self._clusters.store["core"])
-            points, ids = (
-                as_matrix(self._clusters.store["X"][slots], least_rows=0),
-                self._clusters.core_ids(slots),
-            )
+            points = as_matrix(self._clusters.store["X"][slots], least_rows=0)
+            ids = self._clusters.core_ids(slots)
             rows = np.arange(len(slots))
             self._model = Clustering(
                 self.settings, "", ids, rows, points, points[:0], None, NO_SIDES, SideScheme()
@@ -252,37 +252,30 @@ class Stream:
                 for name, value in given.items()
             }
         )
-        stream._scheme, stream._newest = SideScheme(**content["time_scheme"]), content["newest"]
-        stream._next_point, points = int(content["next_point"]), content["points"]
+        stream._scheme = saved_scheme(content["time_scheme"], stream._max_age)
+        stream._next_point, points = _counter(content["next_point"]), content["points"]
         if points is None:
             return stream
-        X, ids, clusters = (
+        X, next_cluster = (
             as_matrix(points["X"], least_rows=0).copy(),
-            points["ids"],
-            points["clusters"],
+            _counter(content["next_cluster"]),
         )
         check_values(X, stream.settings.metric, Team(1))
-        weights, next_cluster = (
-            check_weights(points["weights"], len(X), all_zero=True),
-            int(content["next_cluster"]),
-        )
-        shaped = all(
-            array.shape == (len(X),) and array.dtype.itemsize == 8
-            for array in (ids, clusters, points["times"])
-        )
-        ordered = (
-            shaped
+        weights = check_weights(points["weights"], len(X), all_zero=True)
+        ids, clusters, times = points["ids"], points["clusters"], points["times"]
+        if not (
+            weights is not None
+            and weights.min(initial=0) >= 0
+            and ids.shape == clusters.shape == times.shape == (len(X),)
             and ids.dtype == clusters.dtype == np.int64
-            and (np.diff(ids, append=stream._next_point) > 0).all()
-        )
-        if (
-            weights is None
-            or not ordered
-            or clusters.max(initial=-1) >= next_cluster
-            or clusters.min(initial=0) < -1
+            and times.dtype == (np.float64 if stream._scheme.time_type == "f8" else np.int64)
+            and (np.diff(ids, prepend=-1, append=stream._next_point) > 0).all()
+            and ((clusters >= -1) & (clusters < next_cluster)).all()
         ):
             raise ValueError("its points do not fit the rest")
+        if content["newest"] is not None:
+            stream._newest = times.dtype.type(content["newest"]).item()
         known, nodes = np.unique(np.append(clusters, -1), return_inverse=True)
-        store = _new_store(X, ids, weights, points["times"], nodes[:-1] - 1)
+        store = _new_store(X, ids, weights, times, nodes[:-1] - 1)
         stream._clusters = Clusters(store, stream.settings, known[1:], next_cluster)
         return stream

@@ -1,7 +1,7 @@
 """Who is near in a stream: one index of the old points, and a small one of the recent."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,16 +14,11 @@ from densescan.metrics.judge import make_judge
 from densescan.runtime.arrays import Array, Int64s, frozen
 from densescan.runtime.lanes import LANES
 from densescan.runtime.threads import Team
-from densescan.search.pairs import PairVisitor
-from densescan.search.plan import Index, plan_search
-from densescan.search.walk import count_steps, new_scratch, walk
+from densescan.search.pairs import PairVisitor, Targets, near_pairs
+from densescan.search.plan import plan_search
+from densescan.search.walk import count_steps, new_scratch
 
 _REBUILD_RATIO = 0.7  # Of the costs per point of rebuilding the two indexes, roughly.
-
-
-class Part(NamedTuple):
-    points: Index
-    slots: Int64s  # [position]
 
 
 class Window:
@@ -34,11 +29,11 @@ class Window:
         self.plan = plan_search(store["X"], NO_SIDES, metric, eps, "auto", None)
         self.first_recent = self._indexed = store.size
         self.old = self._part(0, team)
-        self._recent: Part | None = None
+        self._recent: Targets | None = None
         self._old_old = self.plan.search(self.old.points, self.old.points, eps)
         self._scratch = new_scratch(self._old_old)
 
-    def _part(self, first: int, team: Team) -> Part:
+    def _part(self, first: int, team: Team) -> Targets:
         X, positions = frozen(self._store["X"][first:]), self._store["positions"][first:]
         aimless = self._metric.isolated_rows(X, self.eps)
         index = self.plan.index(X, NO_SIDES, team)
@@ -48,7 +43,7 @@ class Window:
             leaves, lanes = np.divmod(positions[aimless], LANES)
             np.bitwise_and.at(members, leaves, ~(np.uint32(1) << lanes.astype(np.uint32)))
             positions[aimless] = -1
-        return Part(index, rows + np.int64(first))
+        return Targets(index, rows + np.int64(first))
 
     def is_due(self, batch: int) -> bool:
         """For rebuilding: the recent index, made anew for each batch, has come to cost as much."""
@@ -59,7 +54,7 @@ class Window:
             + LANES
         )
 
-    def parts(self, team: Team) -> list[Part]:
+    def parts(self, team: Team) -> list[Targets]:
         if self._indexed < self._store.size:
             self._recent, self._indexed = self._part(self.first_recent, team), self._store.size
         return [self.old, *([self._recent] if self._recent else [])]
@@ -71,34 +66,24 @@ class Window:
             for a, b in ((old, recent), (recent, old), (recent, recent))
         ]
         rows = as_rows(self._store["X"])
-        deepest = self._scratch if len(recent.slots) <= len(old.slots) else new_scratch(searches[0])
+        deepest = self._scratch if len(recent.names) <= len(old.names) else new_scratch(searches[0])
         return Indexes(
             self._old_old,
             searches[0],
             searches[1],
             searches[2],
-            PairVisitor(pairs, used, old.slots),
-            PairVisitor(pairs, used, recent.slots),
+            PairVisitor(pairs, used, old.names),
+            PairVisitor(pairs, used, recent.names),
             deepest,
             count_steps(self._old_old),
             count_steps(searches[0]) if self._recent else 0,
             make_judge(self._metric.formula, rows, rows),
         )
 
-    def list_pairs(self, slots: Int64s, pairs: Array, used: Int64s, team: Team) -> bool:
-        """Put (slot, neighbour) into `pairs` by one block search. False if they do not fit."""
+    def pairs(self, slots: Int64s, team: Team) -> Iterator[tuple[Int64s, Int64s]]:
+        """Blocks of places in `slots`, and the slots of their neighbours."""
         parts = self.parts(team)
-        slots = slots[self._store["positions"][slots] >= 0]
-        if len(slots):
-            queries = self.plan.index(frozen(self._store["X"][slots]), NO_SIDES, team)
-            for part in parts:
-                walk(
-                    self.plan.search(queries, part.points, self.eps),
-                    PairVisitor(pairs, used, part.slots),
-                    team,
-                    "",
-                )
-            if used[0] > pairs.shape[1]:
-                return False
-            pairs[0, : used[0]] = slots[queries.tree.rows[pairs[0, : used[0]]]]
-        return True
+        places = np.flatnonzero(self._store["positions"][slots] >= 0)
+        X = self._store["X"][slots[places]]
+        for rows, neighbours in near_pairs(X, parts, self.plan, self.eps, team):
+            yield places[rows], neighbours

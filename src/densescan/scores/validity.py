@@ -1,37 +1,22 @@
-"""How good is a clustering? By density alone, or against known labels."""
+"""Scores from the data alone."""
 
-import warnings
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import logsumexp
 
-from densescan.engine.sweep import checked_points, ranking_settings
-from densescan.inputs.parameters import one_of, positive_integer
+from densescan.engine.checks import checked_points, ranking_settings
+from densescan.inputs.parameters import positive_integer
 from densescan.inputs.points import as_matrix, is_sparse
 from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
 from densescan.runtime.threads import Team
+from densescan.scores.against_truth import agreement, as_labels
 
 SAMPLE = 3000
 _LEAST_PER_CLUSTER = 10
-_NOISE_RULES = {
-    "singletons": "each noise row is a cluster of its own",
-    "cluster": "all noise is one cluster",
-    "drop": "noise rows are left out",
-}
-
-
-def _as_labels(labels: ArrayLike, n_rows: int | None = None) -> Int64s:
-    values = np.asarray(labels)
-    if values.ndim != 1 or values.dtype.kind not in "iu" or n_rows not in (None, len(values)):
-        raise ValueError(
-            f"labels must be whole numbers, one for each row, not {values.dtype}{values.shape}."
-        )
-    return values.astype(np.int64)
 
 
 def _sampled_rows(labels: Int64s, sample: int | None) -> Int64s:
@@ -53,7 +38,7 @@ def _sampled_distances(
 ) -> tuple[Doubles, Int64s, int]:
     """Among a sample of the clustered rows; with their labels, and the number of dimensions."""
     dimensions, points = options.pop("dimensions", None), as_matrix(X)
-    known, settings = _as_labels(labels, points.shape[0]), ranking_settings(1, metric, options)
+    known, settings = as_labels(labels, points.shape[0]), ranking_settings(1, metric, options)
     rows = _sampled_rows(known, sample)
     if not isinstance(settings.metric, Precomputed) and known.min() < -1:
         # HDBSCAN's labels for rows that are not finite.
@@ -122,58 +107,8 @@ def dbcv(
     Precomputed distances need `dimensions`, the number of columns that they were measured in.
     """
     return _dbcv(
-        *_sampled_distances(X, labels, metric, sample, options), np.mean(np.asarray(labels) >= 0)
+        *_sampled_distances(X, labels, metric, sample, options), np.mean(as_labels(labels) >= 0)
     )
-
-
-def _with_noise_counted(truth: ArrayLike, labels: ArrayLike, noise: str) -> tuple[Int64s, Int64s]:
-    one_of("noise", noise, _NOISE_RULES)
-    known = np.asarray(truth)
-    found = _as_labels(labels, len(known))
-    unknown = ~(known >= 0) if known.dtype.kind in "if" else np.zeros(len(known), bool)
-    if known.dtype.kind == "O":
-        missing = pa.array(known, from_pandas=True).is_null()
-        unknown, known = np.array(missing, bool), known.astype(str)
-    known = np.where(unknown, -1, np.unique(known, return_inverse=True)[1])
-    if noise == "drop":
-        known, found = known[found >= 0], found[found >= 0]
-    alone = -1 - np.arange(len(found)) if noise == "singletons" else -1
-    return np.where(known < 0, alone, known), np.where(found < 0, alone, found)
-
-
-def b_cubed(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, float]:
-    """The `precision`, `recall` and `f1` of each row's cluster against its class, averaged."""
-    known, found = (
-        np.unique(side, return_inverse=True)[1]
-        for side in _with_noise_counted(truth, labels, noise)
-    )
-    if len(found) == 0:
-        return dict.fromkeys(("precision", "recall", "f1"), float("nan"))
-    _, pairs, counts = np.unique(
-        known * len(found) + found, return_inverse=True, return_counts=True
-    )
-    precision, recall = (
-        float(np.mean(counts[pairs] / np.bincount(side)[side])) for side in (found, known)
-    )
-    return {
-        "precision": precision,
-        "recall": recall,
-        "f1": 2 * precision * recall / (precision + recall),
-    }
-
-
-def agreement(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, Any]:
-    """ARI, NMI and B-cubed, and how they counted noise. Negative or missing classes are noise."""
-    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
-
-    pair = _with_noise_counted(truth, labels, noise)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The number of unique classes")
-        scores = {"ari": adjusted_rand_score(*pair), "nmi": normalized_mutual_info_score(*pair)}
-    scores |= {
-        f"b_cubed_{name}": value for name, value in b_cubed(truth, labels, noise=noise).items()
-    }
-    return scores | {"noise_in_agreement": _NOISE_RULES[noise]}
 
 
 def evaluate(
@@ -193,7 +128,7 @@ def evaluate(
     from sklearn.metrics import silhouette_score
 
     apart, sampled, width = _sampled_distances(X, labels, metric, sample, options)
-    found = _as_labels(labels)
+    found = as_labels(labels)
     defined = 1 < len(np.unique(sampled)) < len(sampled)
     return {
         "clusters": len(np.unique(found[found >= 0])),

@@ -1,0 +1,82 @@
+"""Checks of the data against the settings, which several jobs share."""
+
+from typing import Any
+
+import numpy as np
+
+from densescan.engine.settings import SPARSE, Settings, check_combination, check_settings
+from densescan.inputs.points import as_matrix, check_finite, is_sparse
+from densescan.metrics.base import Metric
+from densescan.metrics.external import Precomputed
+from densescan.runtime.arrays import Array, Int64s, Matrix
+from densescan.runtime.threads import Team
+
+INFINITE, MISSING = -2, -3  # scikit-learn's labels for rows that HDBSCAN cannot place.
+
+
+def check_values(points: Matrix, metric: Metric, team: Team, name: str = "X") -> None:
+    if points.shape[0]:
+        check_finite(points, team, name, metric.takes_nan, metric.takes_infinity)
+        metric.check_points(points, name)
+
+
+def ranking_settings(min_samples: object, metric: object, options: dict[str, Any]) -> Settings:
+    if unknown := set(options) - {"p", "metric_params", "algorithm", "n_jobs", "verbose"}:
+        raise TypeError(f"Unexpected arguments: {', '.join(sorted(unknown))}.")
+    return check_settings(min_samples=min_samples, metric=metric, ranking=True, **options)
+
+
+def checked_points(X: Any, settings: Settings, team: Team) -> tuple[Matrix, Metric]:
+    """X as a matrix, and the metric fitted to it."""
+    points = as_matrix(X)
+    check_combination(settings, *[SPARSE] * is_sparse(points))
+    check_values(points, settings.metric, team)
+    if settings.min_samples > points.shape[0]:
+        raise ValueError(
+            f"min_samples ({settings.min_samples}) must be at most the number of rows "
+            f"(n_samples={points.shape[0]})."
+        )
+    return points, settings.metric.fitted_to(points)
+
+
+def check_symmetric(X: Matrix, metric: Metric) -> None:
+    """A spanning tree has no directions."""
+    if not isinstance(metric, Precomputed):
+        return
+    start = "The precomputed distance matrix must be symmetric, but"
+    if not is_sparse(X) and np.isnan(X.min()):
+        raise ValueError("np.nan values found in precomputed-dense input. Use infinity for far.")
+    if X.shape[0] != X.shape[1]:
+        raise ValueError(f"{start} has shape {X.shape}.")
+    if is_sparse(X):
+        mirror = X.T.tocsr()
+        alike = np.array_equal(X.indptr, mirror.indptr) and np.array_equal(
+            X.indices, mirror.indices
+        )
+        alike = alike and np.allclose(X.data, mirror.data, 1e-6, 1e-9)
+    else:
+        blocks = (slice(at, at + 256) for at in range(0, len(X), 256))
+        alike = all(np.allclose(X[rows], X[:, rows].T, 1e-6, 1e-9) for rows in blocks)
+    if not alike:
+        raise ValueError(
+            f"{start} its values differ from its transpose's. Take the larger of each."
+        )
+
+
+def row_kinds(X: Matrix, metric: Metric) -> Int64s:
+    """0 for a finite row, and otherwise the label that scikit-learn gives it."""
+    kinds, values = np.zeros(X.shape[0], np.int64), X.data if is_sparse(X) else X.reshape(-1)
+    if not isinstance(metric, Precomputed) and not np.isfinite(values).all():
+        tests = {INFINITE: np.isinf} | ({} if metric.takes_nan else {MISSING: np.isnan})
+        for kind, find in tests.items():
+            at = np.flatnonzero(find(values))
+            rows = X.indptr.searchsorted(at, "right") - 1 if is_sparse(X) else at // X.shape[1]
+            kinds[rows] = kind
+    return kinds
+
+
+def with_other_rows(values: Array, kinds: Int64s) -> Array:
+    """Labels or scores of the finite rows, spread over all rows."""
+    whole = kinds.copy() if values.dtype.kind == "i" else np.where(kinds == MISSING, np.nan, 0.0)
+    whole[kinds == 0] = values
+    return whole

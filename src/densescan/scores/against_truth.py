@@ -1,0 +1,77 @@
+"""Scores against known labels."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike
+
+from densescan.inputs.devices import to_host
+from densescan.inputs.parameters import one_of
+from densescan.runtime.arrays import Int64s
+
+_NOISE_RULES = {
+    "singletons": "each noise row is a cluster of its own",
+    "cluster": "all noise is one cluster",
+    "drop": "noise rows are left out",
+}
+
+
+def as_labels(labels: ArrayLike, n_rows: int | None = None) -> Int64s:
+    values = np.asarray(to_host(labels))
+    if values.ndim != 1 or values.dtype.kind not in "iu" or n_rows not in (None, len(values)):
+        raise ValueError(
+            f"labels must be whole numbers, one for each row, not {values.dtype}{values.shape}."
+        )
+    return values.astype(np.int64)
+
+
+def _with_noise_counted(truth: ArrayLike, labels: ArrayLike, noise: str) -> tuple[Int64s, Int64s]:
+    one_of("noise", noise, _NOISE_RULES)
+    known = np.asarray(to_host(truth))
+    found = as_labels(labels, len(known))
+    unknown = ~(known >= 0) if known.dtype.kind in "if" else np.zeros(len(known), bool)
+    if known.dtype.kind == "O":
+        missing = pa.array(known, from_pandas=True).is_null()
+        unknown, known = np.array(missing, bool), known.astype(str)
+    known = np.where(unknown, -1, np.unique(known, return_inverse=True)[1])
+    if noise == "drop":
+        known, found = known[found >= 0], found[found >= 0]
+    alone = -1 - np.arange(len(found)) if noise == "singletons" else -1
+    return np.where(known < 0, alone, known), np.where(found < 0, alone, found)
+
+
+def b_cubed(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, float]:
+    """The `precision`, `recall` and `f1` of each row's cluster against its class, averaged."""
+    known, found = (
+        np.unique(side, return_inverse=True)[1]
+        for side in _with_noise_counted(truth, labels, noise)
+    )
+    if len(found) == 0:
+        return dict.fromkeys(("precision", "recall", "f1"), float("nan"))
+    _, pairs, counts = np.unique(
+        known * len(found) + found, return_inverse=True, return_counts=True
+    )
+    precision, recall = (
+        float(np.mean(counts[pairs] / np.bincount(side)[side])) for side in (found, known)
+    )
+    return {
+        "precision": precision,
+        "recall": recall,
+        "f1": 2 * precision * recall / (precision + recall),
+    }
+
+
+def agreement(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, Any]:
+    """ARI, NMI and B-cubed, and how they counted noise. Negative or missing classes are noise."""
+    from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
+
+    pair = _with_noise_counted(truth, labels, noise)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        scores = {"ari": adjusted_rand_score(*pair), "nmi": normalized_mutual_info_score(*pair)}
+    scores |= {
+        f"b_cubed_{name}": value for name, value in b_cubed(truth, labels, noise=noise).items()
+    }
+    return scores | {"noise_in_agreement": _NOISE_RULES[noise]}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densescan.metrics.norms import Norm
+from densescan.metrics.norms import UNDERFLOW, Norm
 from densescan.runtime.arrays import Masks, Singles
 from densescan.runtime.compiler import compiled_methods, inline
 from densescan.runtime.lanes import LANES, Vector, load, multiply_add, spread, store, sum_of
@@ -29,6 +29,10 @@ class DirectTest(NamedTuple):
     def finish_sum(self, total: Vector, query: int, target_leaf: int) -> Vector:
         return total
 
+    def also_near(self, totals: Vector, query: int, target_leaf: int, sure: float) -> int:
+        """Of one query's unsure pairs, those that a second look at their totals finds near."""
+        return 0
+
     def bracket(self, query_row: int, target_row: int) -> tuple[float, float]:
         """Bounds on one unsure pair's scaled distance, where the test has a closer look."""
         return 0.0, math.inf
@@ -39,6 +43,8 @@ class Factors(NamedTuple):
 
     features: Singles  # [leaf, feature, lane]
     squares: Singles  # [position]: the squared length, less its share of the product's error
+    # [0 or 1, position]: twice the length that the features leave out, or twice that share.
+    excess: Singles
     centred: Singles  # [row, column], padded with zeros to whole vectors
     slack: Singles  # [row]: how far rounding moved the centred row
 
@@ -59,6 +65,13 @@ class ProductTest(NamedTuple):
     def finish_sum(self, total: Vector, query: int, target_leaf: int) -> Vector:
         lengths = load(self.targets.squares, target_leaf * LANES) + self.queries.squares[query]
         return multiply_add(total, -2.0, lengths)
+
+    def also_near(self, totals: Vector, query: int, target_leaf: int, sure: float) -> int:
+        """The total takes what is left out of two rows for parallel. At worst it is opposed."""
+        own, first = self.queries.excess, target_leaf * LANES
+        totals += load(self.targets.excess, (1, first)) + own[1, query]
+        at_most = multiply_add(load(self.targets.excess, (0, first)), own[0, query], totals)
+        return at_most < (sure * sure - UNDERFLOW if sure > 0 else -math.inf)
 
     def bracket(self, query_row: int, target_row: int) -> tuple[float, float]:
         queries, targets = self.queries.centred, self.targets.centred

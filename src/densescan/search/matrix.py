@@ -92,6 +92,8 @@ def build_matrix(
     # Both ends of a pair are projected, and the other is longer by at most their distance.
     # Shrinking the axes has allowed for that part.
     tree.slack[:] += 2 * lengths[tree.rows] * axis_error
-    trusted_squares = squares[tree.rows] * np.float32(1 - product_error(width, rank))
+    error, placed = np.float32(product_error(width, rank)), squares[tree.rows]
+    leftovers = packed[:, rank].ravel() if rank else np.zeros_like(placed)
+    excess = 2 * np.stack([leftovers, placed * error])
     slack: Array = lengths * (2 * SINGLE_ROUNDOFF) + 1e-15
-    return tree, Factors(packed, trusted_squares, centred, slack)
+    return tree, Factors(packed, placed * (1 - error), excess, centred, slack)

@@ -36,7 +36,7 @@ def projection_error(width: int, rank: int) -> float:
 
 
 def product_error(width: int, rank: int) -> float:
-    """The share of `|a|² + |b|²` by which the product may overstate a squared distance.
+    """The share of `|a|² + |b|²` by which the product may misstate a squared distance.
 
     With e the projection's error: the projections' dot product is off by (2e + e²)|a||b| and its
     rounding by 1.6e|a||b|, each squared length by e, and centring costs 4 roundoffs.

@@ -88,8 +88,10 @@ def _settle_block(
             lane = first_lane(unsure)
             unsure &= unsure - 1
             row = signed(search.queries.rows[leaf * LANES + lane])
-            pairs = self.candidates(leaf * LANES + lane, node) & members
-            pairs &= ~signed(masks[0, lane] | masks[1, lane])
+            query, totals = leaf * LANES + lane, load(scratch.totals, (lane, 0))
+            pairs = members & ~signed(masks[0, lane] | masks[1, lane])
+            masks[0, lane] |= pairs & search.test.also_near(totals, query, node, search.sure)
+            pairs &= self.candidates(query, node) & ~signed(masks[0, lane])
             while pairs:
                 target_row = signed(search.targets.rows[node * LANES + first_lane(pairs)])
                 at_least, at_most = search.test.bracket(row, target_row)

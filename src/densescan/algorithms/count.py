@@ -23,7 +23,7 @@ from densescan.runtime.machine import first_lane
 from densescan.runtime.threads import Team
 from densescan.search.tree import fold_up
 from densescan.search.visitor import Search, range_visitor
-from densescan.search.walk import walk
+from densescan.search.walk import Scope, walk
 
 
 class Cores(NamedTuple):
@@ -76,7 +76,12 @@ def _record(visitor: CountVisitor, leaf: int, totals: Vector) -> None:
 
 
 def _count(
-    search: Search, queries: Masks, weights: Doubles | None, enough: float, team: Team
+    search: Search,
+    queries: Masks,
+    weights: Doubles | None,
+    enough: float,
+    team: Team,
+    scope: Scope = Scope.ALL,
 ) -> CountVisitor:
     """Sum each query's neighbours' weights, stopping once they reach `enough`."""
     targets = search.targets
@@ -93,12 +98,20 @@ def _count(
     contacts = aligned((len(queries), LANES), np.uint32)
     team.fill((totals, 0), (contacts, 0))
     visitor = CountVisitor(queries.copy(), totals, enough, placed, node_weights, contacts)
-    walk(search, visitor, team, "Counting neighbours")
+    walk(search, visitor, team, "Counting neighbours", scope)
     return visitor
 
 
 def _as_masks(flags: Array) -> Masks:
     return np.packbits(flags, bitorder="little").view("<u4")
+
+
+def find_obvious_cores(search: Search, min_samples: float, team: Team) -> Masks:
+    """Those with enough neighbours in the leaves beside their own."""
+    everyone = search.queries.members[: len(search.queries.offsets)]
+    return (
+        everyone & ~_count(search, everyone, None, float(min_samples), team, Scope.FAMILY).counting
+    )
 
 
 def find_cores(search: Search, parts: Parts | None, min_samples: float, team: Team) -> Cores:

@@ -28,10 +28,14 @@ from densescan.search.visitor import Search, range_visitor
 from densescan.search.walk import Scope, walk
 
 _NONE = np.iinfo(np.int32).max
+# Each round's scope, and how close in the order the leaves are that earlier rounds have linked.
+Rounds = tuple[tuple[Scope, int], ...]
+NEARBY_ROUNDS: Rounds = (Scope.OWN_LEAF, -1), (Scope.PRECEDING_LEAVES, 0)
+_ALL_ROUNDS: Rounds = (*NEARBY_ROUNDS, (Scope.ALL, LANES))
 
 
 @inline
-def _lanes_with(parents: Int32s, leaf: int, parent: int) -> int:
+def lanes_with(parents: Int32s, leaf: int, parent: int) -> int:
     return load(parents, leaf * LANES) == parent
 
 
@@ -54,14 +58,14 @@ class LinkVisitor(NamedTuple):
         if not lanes or (node < len(self.core) and abs(node - leaf) <= self.leaves_done):
             return 0
         if self.lowest[node] == self.highest[node]:
-            lanes &= ~_lanes_with(self.parents, leaf, find(self.parents, self.lowest[node]))
+            lanes &= ~lanes_with(self.parents, leaf, find(self.parents, self.lowest[node]))
         return lanes
 
     def take_node(self, leaf: int, lanes: int, node: int) -> bool:
         return False  # Its first block joins the two, and then `narrow` drops the rest.
 
     def candidates(self, query: int, target_leaf: int) -> int:
-        return self.core[target_leaf] & ~_lanes_with(self.parents, target_leaf, self.parents[query])
+        return self.core[target_leaf] & ~lanes_with(self.parents, target_leaf, self.parents[query])
 
     def take_block(self, leaf: int, lanes: int, target_leaf: int, near: Vector) -> None:
         if leaf == target_leaf:
@@ -71,12 +75,12 @@ class LinkVisitor(NamedTuple):
         lanes = near != 0
         while lanes:
             root = signed(self.parents[leaf * LANES + first_lane(lanes)])
-            group = _lanes_with(self.parents, leaf, root) | lanes & -lanes
+            group = lanes_with(self.parents, leaf, root) | lanes & -lanes
             lanes &= ~group
             reached = signed(union_of(where(group, near, 0)))
             while reached:
                 other = self.parents[target_leaf * LANES + first_lane(reached)]
-                reached &= (reached - 1) & ~_lanes_with(self.parents, target_leaf, other)
+                reached &= (reached - 1) & ~lanes_with(self.parents, target_leaf, other)
                 root = unite(self.parents, root, other)
             # A shortcut for `narrow`. Another thread may be hooking the root itself.
             if root // LANES == leaf:
@@ -112,7 +116,7 @@ def _note_roots(visitor: LinkVisitor, start: int, stop: int) -> None:
         visitor.highest[leaf] = largest_of(roots)
 
 
-def link_cores(search: Search, core: Masks, team: Team) -> Int32s:
+def link_cores(search: Search, core: Masks, team: Team, rounds: Rounds = _ALL_ROUNDS) -> Int32s:
     """For each position, the lowest position in its component, or -1 if it is not core.
 
     Two cheap local rounds join most of each cluster, so that the full round skips whole nodes.
@@ -126,7 +130,7 @@ def link_cores(search: Search, core: Masks, team: Team) -> Int32s:
 
     team.split(start_apart, len(parents), 0.5)
     lowest, highest = np.full_like(tree.first_child, -1), np.zeros_like(tree.first_child)
-    for scope, done in ((Scope.OWN_LEAF, -1), (Scope.PRECEDING_LEAVES, 0), (Scope.ALL, LANES)):
+    for scope, done in rounds:
         visitor = LinkVisitor(core, parents, roots, lowest, highest, done)
         walk(search, visitor, team, "Linking cores", scope)
         team.split(functools.partial(_note_roots, visitor), len(core), LANES)

@@ -1,5 +1,7 @@
 """Runs DBSCAN on whichever search the input calls for."""
 
+import math
+
 import numpy as np
 
 from densescan.algorithms.dbscan import name_points
@@ -75,7 +77,10 @@ def _search(
         from scipy.sparse import csr_array
 
         return _flood(csr_array(X), sides, parts, settings, team)
-    plan = plan_search(X, sides, metric, eps, settings.algorithm, settings.batch_size)
+    enough = min_samples if parts is None else math.inf
+    plan = plan_search(
+        X, sides, metric, eps, settings.algorithm, settings.batch_size, enough=enough
+    )
     index = plan.index(X, sides, team)
     return name_points(
         plan.search(index, index, eps), len(X), parts, min_samples, team

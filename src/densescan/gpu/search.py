@@ -25,8 +25,9 @@ from densescan.metrics.base import CompiledMetric
 from densescan.metrics.norms import SquareNorm
 from densescan.runtime.arrays import Doubles, sample_rows
 from densescan.runtime.progress import progress_bar
-from densescan.search.plan import TREE_WIDTH, Plan, plan_search
+from densescan.search.plan import Plan, plan_search
 
+_TREE_WIDTH = 20
 _SAMPLE_ROWS = 256
 _MOST_BLUR = 0.2  # The share of eps² that the margins of a typical pair may take.
 _MOST_BLURRED_PAIRS = 2e-4
@@ -125,7 +126,7 @@ def choose_filter(
     middle, width = np.sort(points, axis=0)[len(points) // 2], len(plan.scales)
     is_product = isinstance(metric.norm, SquareNorm) and asked in ("auto", "brute")
     if is_product and asked == "auto":
-        is_product = width > TREE_WIDTH and _is_sharp(
+        is_product = width > _TREE_WIDTH and _is_sharp(
             (points - middle) * plan.scales, plan.radii(eps)[1]
         )
     return Filter(plan, eps, is_product, device.tensor(middle), device.tensor(plan.scales))

@@ -10,9 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit, types
+from numba import config, njit, types
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import overload_method, register_jitable
 
 from densescan.runtime.borrowed import Borrowed
@@ -24,6 +25,10 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True}
 _LAYERS_WITH_KERNELS = ("runtime", "metrics", "search", "algorithms")
 _METHOD_NAMES: set[str] = set()
+
+# The vectors of running sums that fit the registers. Numba's cache is keyed by the same features.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+SUMS_AT_ONCE = 4 if "+avx512f" in _FEATURES else 2
 
 
 @functools.cache

@@ -9,8 +9,8 @@ from densescan.metrics.base import CompiledMetric, outer_radius
 from densescan.runtime.arrays import Array, Int64s, Singles, sample_rows
 from densescan.runtime.extras import import_extra
 from densescan.runtime.threads import Team
+from densescan.search.centring import centre_rows
 from densescan.search.graphs import StoredGraph
-from densescan.search.projection import centre_rows
 
 _BLOCK_ROWS = 1024
 _LEAST_QUERY_SIZE = 16

@@ -7,7 +7,7 @@ import numpy as np
 
 from densescan.metrics.norms import UNDERFLOW, Norm
 from densescan.runtime.arrays import Masks, Singles
-from densescan.runtime.compiler import compiled_methods, inline
+from densescan.runtime.compiler import SUMS_AT_ONCE, compiled_methods, inline
 from densescan.runtime.lanes import LANES, Vector, load, multiply_add, spread, store, sum_of
 from densescan.runtime.machine import first_lane
 
@@ -106,19 +106,24 @@ def sort_pairs(
     totals, masks = results
     values, block, columns = test.operands(moved, leaf)
     while lanes:
-        # Four queries share each load, and their sums hide one another's latency.
+        # Several queries share each load, and their sums hide one another's latency.
         a, lanes = _next_lane(lanes, 0)
         b, lanes = _next_lane(lanes, a)
-        c, lanes = _next_lane(lanes, a)
-        d, lanes = _next_lane(lanes, a)
+        c = d = a
+        if SUMS_AT_ONCE > 2:
+            c, lanes = _next_lane(lanes, a)
+            d, lanes = _next_lane(lanes, a)
         total_a = total_b = total_c = total_d = spread(np.float32(0))
         for axis in range(columns.shape[1]):
             column = load(columns, (target_leaf, axis, 0))
             total_a = test.accumulate(total_a, column, values[block, axis, a])
             total_b = test.accumulate(total_b, column, values[block, axis, b])
-            total_c = test.accumulate(total_c, column, values[block, axis, c])
-            total_d = test.accumulate(total_d, column, values[block, axis, d])
-        for lane, total in ((a, total_a), (b, total_b), (c, total_c), (d, total_d)):
+            if SUMS_AT_ONCE > 2:
+                total_c = test.accumulate(total_c, column, values[block, axis, c])
+                total_d = test.accumulate(total_d, column, values[block, axis, d])
+        sums = (a, total_a), (b, total_b), (c, total_c), (d, total_d)
+        for turn in range(SUMS_AT_ONCE):
+            lane, total = sums[turn]
             finished = test.finish_sum(total, leaf * LANES + lane, target_leaf)
             store(totals, (lane, 0), finished)
             masks[0, lane] = finished < limits[0, lane]

@@ -5,16 +5,16 @@ import numpy as np
 from densescan.inputs.sides import Sides
 from densescan.metrics.base import CompiledMetric
 from densescan.runtime.arrays import Array, Singles, aligned, frozen
-from densescan.runtime.compiler import kernel
+from densescan.runtime.compiler import SUMS_AT_ONCE, kernel
 from densescan.runtime.lanes import LANES, load, multiply_add, spread, store
 from densescan.runtime.threads import Team
+from densescan.search.centring import centre_rows
 from densescan.search.kd_order import kd_order
 from densescan.search.leaf_tests import Factors
 from densescan.search.order_space import order_space
 from densescan.search.projection import (
     BOX_AXES,
     Projection,
-    centre_rows,
     leftover_lengths,
     product_error,
     projection_error,
@@ -28,7 +28,7 @@ _BLOCK_ELEMENTS = 2**16  # Stays in the cache through the steps of preparing it.
 def _multiply(rows: Singles, directions: Singles, out: Singles) -> None:
     """`rows @ directions`. BLAS is no faster, and cannot safely be kept to each calling thread."""
     last = len(rows) - 1
-    for a in range(0, len(rows), 4):
+    for a in range(0, len(rows), SUMS_AT_ONCE):
         b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
         for first in range(0, directions.shape[1], LANES):
             total_a = total_b = total_c = total_d = spread(np.float32(0))
@@ -36,16 +36,18 @@ def _multiply(rows: Singles, directions: Singles, out: Singles) -> None:
                 weights = load(directions, (column, first))
                 total_a = multiply_add(weights, rows[a, column], total_a)
                 total_b = multiply_add(weights, rows[b, column], total_b)
-                total_c = multiply_add(weights, rows[c, column], total_c)
-                total_d = multiply_add(weights, rows[d, column], total_d)
-            for row, total in ((a, total_a), (b, total_b), (c, total_c), (d, total_d)):
-                store(out, (row, first), total)
+                if SUMS_AT_ONCE > 2:
+                    total_c = multiply_add(weights, rows[c, column], total_c)
+                    total_d = multiply_add(weights, rows[d, column], total_d)
+            sums = (a, total_a), (b, total_b), (c, total_c), (d, total_d)
+            for turn in range(SUMS_AT_ONCE):
+                store(out, (sums[turn][0], first), sums[turn][1])
 
 
 def build_matrix(
     X: Array, metric: CompiledMetric, projection: Projection, sides: Sides, team: Team
 ) -> tuple[Tree, Factors]:
-    centre, scales, directions, rank, _ = projection
+    centre, scales, directions, rank = projection
     n_rows, width = len(X), len(centre)
     centred = aligned((n_rows, -(-width // LANES) * LANES), np.float32)
     squares = np.empty(n_rows, np.float32)
@@ -60,8 +62,7 @@ def build_matrix(
     def project(start: int, stop: int) -> None:
         for first in range(start, stop, block_rows):
             block = slice(first, min(first + block_rows, stop))
-            centred[block, width:] = 0
-            rows = centre_rows(metric.embed(X[block]), centre, scales, centred[block, :width])
+            rows = centre_rows(metric.embed(X[block]), centre, scales, centred[block])
             squares[block] = np.vecdot(rows, rows)
             projected = np.empty((len(rows), padded.shape[1]), np.float32)
             _multiply(centred[block], padded, projected)

@@ -1,5 +1,6 @@
-"""Picks a search for the data, builds indexes for it, and sets them against each other."""
+"""Plans a search of the data, builds indexes for it, and sets them against each other."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from densescan.metrics.norms import SquareNorm
 from densescan.runtime.arrays import Array, Doubles, sample_rows
 from densescan.runtime.lanes import LANES
 from densescan.runtime.threads import Team
+from densescan.search.choice import choose_algorithm
 from densescan.search.grid_order import grid_order
 from densescan.search.kd_order import kd_order, tile_order
 from densescan.search.leaf_tests import DirectTest, Factors, ProductTest
@@ -22,16 +24,12 @@ from densescan.search.projection import (
     BOX_AXES,
     Projection,
     choose_projection,
-    product_error,
 )
 from densescan.search.side_tests import NoSideTest, SideBoxes, SideTest, box_sides
 from densescan.search.tree import SINGLE_ROUNDOFF, Tree, build_tree
 from densescan.search.visitor import Search
 
 _ORDERS = {"grid": grid_order, "kd_tree": kd_order, "r_tree": tile_order, "brute": kd_order}
-_GRID_WIDTH = 3
-TREE_WIDTH = 20
-_WORTH_PROJECTING = 1200  # Rows.
 _TILE_ROWS = 512
 _WALK_ROWS = 8192  # Long enough that threads seldom write to the same cache line.
 
@@ -113,14 +111,6 @@ class Plan:
         )
 
 
-def _pick_by_shape(n_rows: int, width: int, has_product: bool, uneven: bool) -> str:
-    if width <= _GRID_WIDTH and not uneven:
-        return "grid"
-    if width <= TREE_WIDTH or n_rows < _WORTH_PROJECTING or not has_product:
-        return "kd_tree"
-    return "brute"
-
-
 @np.errstate(all="ignore")
 def _typical_spread(X: Array, metric: CompiledMetric, scales: Doubles) -> float:
     sample = np.sort(metric.embed(X.take(sample_rows(len(X), 16), axis=0)), axis=0)
@@ -135,22 +125,22 @@ def plan_search(
     asked: str,
     batch_size: int | None,
     ranking: bool = False,
+    enough: float = math.inf,
 ) -> Plan:
-    """`ranking` is for searches by rank, which need leaves as tight as medians make them."""
+    """`ranking` is for searches by rank, which need leaves as tight as medians make them.
+
+    `enough` is the number of neighbours at which a query may stop.
+    """
     width = metric.embedded_width(X.shape[1])
     radius = outer_radius(metric.reach(X.shape[1]), eps)
     scales = np.ones(width) if metric.axis_scales is None else metric.axis_scales
     # With a tiny eps as the unit, the squares of ordinary distances would overflow float32.
     unit = min(max(radius, 1e-9 * _typical_spread(X, metric, scales)), 1e200)
     scales = scales / unit
-    has_product = isinstance(metric.norm, SquareNorm)
-    automatic = _pick_by_shape(len(X), width, has_product, ranking or len(sides.limits) > 0)
-    algorithm = {"auto": automatic, "ball_tree": "kd_tree"}.get(asked, asked)
-    projection = None
-    if algorithm == "brute" and has_product:
+    algorithm, projection = "kd_tree" if asked == "ball_tree" else asked, None
+    if asked == "auto":
+        uneven = ranking or len(sides.limits) > 0
+        algorithm = choose_algorithm(X, metric, scales, radius / unit, uneven, enough)
+    if algorithm == "brute" and isinstance(metric.norm, SquareNorm):
         projection = choose_projection(X, metric, scales, min(radius / unit, 1))
-        # Far from the centre the product cancels too much to tell near from far.
-        blur = 2 * projection.typical_square * product_error(width, projection.rank)
-        if asked == "auto" and blur**0.5 > 0.45 * radius / unit:
-            algorithm, projection = "kd_tree", None
     return Plan(algorithm, metric, X.shape[1], unit, scales, sides.limits, projection, batch_size)

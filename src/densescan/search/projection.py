@@ -9,12 +9,11 @@ from densescan.metrics.base import CompiledMetric
 from densescan.runtime.arrays import Array, Doubles, Singles, sample_rows
 from densescan.runtime.blas import single_threaded_blas
 from densescan.runtime.lanes import LANES
+from densescan.search.centring import centre_rows
 from densescan.search.tree import SINGLE_ROUNDOFF
 
 BOX_AXES = 12
 
-# Clamping never lengthens a difference, and keeps every square and sum within float32.
-_CLAMP = 1e15
 _PROBE_ROWS = 256
 _MAX_ERROR = 0.1
 
@@ -24,7 +23,6 @@ class Projection(NamedTuple):
     scales: Doubles
     directions: Singles  # [column, direction]: orthonormal, by falling variance
     rank: int  # How many directions the product takes; 0 for the columns as they are.
-    typical_square: float
 
 
 def projection_error(width: int, rank: int) -> float:
@@ -51,17 +49,16 @@ def leftover_lengths(squares: Singles, projected: Singles, width: int) -> Single
 
 
 @np.errstate(all="ignore")
-def centre_rows(points: Doubles, centre: Doubles, scales: Doubles, out: Singles) -> Singles:
-    np.multiply(points - centre, scales, out=out, casting="same_kind")
-    return np.clip(out, -_CLAMP, _CLAMP, out=out)
-
-
-@np.errstate(all="ignore")
-def _centre_without_outliers(points: Doubles) -> tuple[Doubles, Doubles]:
-    gaps = points - points.mean(axis=0)
-    squares = np.vecdot(gaps, gaps)
-    ordinary = points[~(squares > 100 * np.median(squares))]
-    return np.nan_to_num(ordinary.mean(axis=0)), ordinary
+def _centre_without_outliers(points: Doubles, scales: Doubles) -> tuple[Doubles, Singles]:
+    """The mean of the ordinary rows, and those rows centred."""
+    centre = np.nan_to_num(points.mean(axis=0))
+    rows = centre_rows(points, centre, scales)
+    squares = np.vecdot(rows, rows)
+    ordinary = squares <= 100 * np.median(squares)
+    if ordinary.all():
+        return centre, rows
+    centre = np.nan_to_num(points[ordinary].mean(axis=0))
+    return centre, centre_rows(points[ordinary], centre, scales)
 
 
 def _principal_directions(sample: Singles, count: int) -> Singles:
@@ -113,15 +110,12 @@ def choose_projection(
     count = min(max(n_rows // 96, BOX_AXES), 256, width if width <= 64 else width // 2)
     while count > 1 and projection_error(width, count) > _MAX_ERROR:
         count //= 2
-    centre, ordinary = _centre_without_outliers(
-        metric.embed(X[sample_rows(n_rows, 10 * count + 64)])
-    )
-    sample, probe = (
-        centre_rows(rows, centre, scales, np.empty(rows.shape, np.float32))
-        for rows in (ordinary, metric.embed(X[::-1][sample_rows(n_rows, _PROBE_ROWS)]))
-    )
+    sampled = metric.embed(X.take(sample_rows(n_rows, 10 * count + 64), axis=0))
+    centre, sample = _centre_without_outliers(sampled, scales)
+    probed = n_rows - 1 - sample_rows(n_rows, _PROBE_ROWS)
+    probe = centre_rows(metric.embed(X.take(probed, axis=0)), centre, scales)
     with single_threaded_blas():
         directions = _principal_directions(sample, count)
         rank = _cheapest_rank(probe, directions, radius, n_rows)
     directions = np.ascontiguousarray(directions[:, : max(rank, BOX_AXES)])
-    return Projection(centre, scales, directions, rank, float(np.median(np.vecdot(probe, probe))))
+    return Projection(centre, scales, directions, rank)

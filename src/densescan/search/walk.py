@@ -40,6 +40,7 @@ class Scope(enum.IntEnum):
     ALL = 0
     OWN_LEAF = 1
     PRECEDING_LEAVES = 2  # The LANES leaves before it.
+    FAMILY = 3  # The leaves under its parent.
 
 
 @inline
@@ -237,7 +238,8 @@ def walk(
 
     `effort` is a query's work beside that of counting a few neighbours.
     """
-    n_leaves, steps = len(search.targets.offsets), count_steps(search) if scope is Scope.ALL else 1
+    n_leaves = len(search.targets.offsets)
+    steps = count_steps(search) if scope is Scope.ALL else 2 if scope is Scope.FAMILY else 1
     shared = np.zeros(2 * _STOPPED, np.int64)
 
     def task() -> None:

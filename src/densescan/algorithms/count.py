@@ -106,12 +106,10 @@ def _as_masks(flags: Array) -> Masks:
     return np.packbits(flags, bitorder="little").view("<u4")
 
 
-def find_obvious_cores(search: Search, min_samples: float, team: Team) -> Masks:
-    """Those with enough neighbours in the leaves beside their own."""
+def find_obvious_cores(search: Search, min_samples: float, scope: Scope, team: Team) -> Masks:
+    """Those with enough neighbours within a narrow scope."""
     everyone = search.queries.members[: len(search.queries.offsets)]
-    return (
-        everyone & ~_count(search, everyone, None, float(min_samples), team, Scope.FAMILY).counting
-    )
+    return everyone & ~_count(search, everyone, None, float(min_samples), team, scope).counting
 
 
 def find_cores(search: Search, parts: Parts | None, min_samples: float, team: Team) -> Cores:

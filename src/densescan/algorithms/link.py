@@ -132,7 +132,8 @@ def link_cores(search: Search, core: Masks, team: Team, rounds: Rounds = _ALL_RO
     lowest, highest = np.full_like(tree.first_child, -1), np.zeros_like(tree.first_child)
     for scope, done in rounds:
         visitor = LinkVisitor(core, parents, roots, lowest, highest, done)
-        walk(search, visitor, team, "Linking cores", scope)
+        if core.any():
+            walk(search, visitor, team, "Linking cores", scope)
         team.split(functools.partial(_note_roots, visitor), len(core), LANES)
         fold_up(tree, lowest, np.minimum)
         fold_up(tree, highest, np.maximum)

@@ -21,9 +21,10 @@ from densescan.runtime.machine import atomic_add, first_lane, shared_read, signe
 from densescan.runtime.threads import Team
 from densescan.search.tree import Tree, fold_up
 from densescan.search.visitor import Search, range_visitor
-from densescan.search.walk import walk
+from densescan.search.walk import Scope, walk
 
 _MOST_SAMPLES = 64
+_FEW_FAMILIES = 8 * LANES * LANES  # Rows. Below this, a look round a family is much of the job.
 _FEWEST_AXES = 8  # With fewer, walking three times costs less than keeping pairs.
 
 
@@ -106,7 +107,9 @@ def link_in_one_pass(
 ) -> tuple[Int32s, Int32s]:
     """The roots, as `link_cores` gives them, and pairs that include all of the other points'."""
     tree = search.targets
-    roots = link_cores(search, find_obvious_cores(search, min_samples, team), team, NEARBY_ROUNDS)
+    scope = Scope.FAMILY if n_rows > _FEW_FAMILIES else Scope.OWN_LEAF
+    obvious = find_obvious_cores(search, min_samples, scope, team)
+    roots = link_cores(search, obvious, team, NEARBY_ROUNDS)
     lacking = np.where(roots < 0, np.int32(min_samples - 1), np.int32(0))
     lacking[n_rows:] = 1
     ranks = np.arange(len(roots), dtype=np.int32)

@@ -1,14 +1,13 @@
 """The threads of one job. Nothing outlives the job, so there is nothing for `fork` to break."""
 
-import contextlib
 import functools
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from typing import Self, TypeVar
 
 from densescan.runtime.arrays import Array
+from densescan.runtime.cores import core_shares, keep_to, own_share, usable_cores
 from densescan.runtime.progress import progress_bar
 
 Item = TypeVar("Item")
@@ -22,61 +21,40 @@ _TASKS_PER_THREAD = 4
 _SIGNAL_CHECK_SECONDS = 0.1
 
 
-@functools.cache
-def _cores_granted() -> int:
-    from joblib import cpu_count  # Knows cgroup quotas; slow to import, so only for real jobs.
-
-    return int(cpu_count())
-
-
-def usable_cores() -> int:
-    """Cores left by affinity, container quota and the OMP_NUM_THREADS that joblib workers get."""
-    limits = [_cores_granted()]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
-    requested = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if requested.isdecimal() and int(requested) > 0:
-        limits.append(int(requested))
-    return min(limits)
-
-
-def _core_assigner(n_threads: int) -> Callable[[], None] | None:
-    """Gives each new thread its own share of the cores.
-
-    In a virtual machine Linux often wakes two threads on one core and takes milliseconds to part
-    them, which is as long as a whole pass over a million points.
-    """
-    if not hasattr(os, "sched_setaffinity") or n_threads > len(os.sched_getaffinity(0)):
-        return None
-    cores = sorted(os.sched_getaffinity(0))
-    shares = [cores[thread::n_threads] for thread in range(n_threads)]
-
-    def assign() -> None:
-        with contextlib.suppress(OSError):
-            os.sched_setaffinity(0, shares.pop())
-
-    return assign
-
-
 class Team:
     """Runs tasks that release the GIL. Threads start only when a task is large enough."""
 
     def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
         self._n_jobs, self._verbose = n_jobs, verbose
-        self._pool: ThreadPoolExecutor | None = None
+        self._workers: dict[int, ThreadPoolExecutor] = {}  # By share of the cores.
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, error_type: object, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown(wait=error_type is None, cancel_futures=True)
+        for worker in self._workers.values():
+            worker.shutdown(wait=error_type is None, cancel_futures=True)
 
     @functools.cached_property
     def size(self) -> int:
         if self._n_jobs is None:
             return usable_cores()
         return self._n_jobs if self._n_jobs > 0 else max(usable_cores() + 1 + self._n_jobs, 1)
+
+    @functools.cached_property
+    def _shares(self) -> list[list[int]]:
+        return core_shares(self.size)
+
+    def _hand_out(self, task: Callable[[], object], count: int) -> list[Future[object]]:
+        """To so many threads. The one that shares the caller's core is the last to get it."""
+        first, futures = own_share(self._shares) + 1, []
+        for turn in range(first, first + count):
+            share = turn % self.size
+            if share not in self._workers:
+                cores = self._shares[share]
+                self._workers[share] = ThreadPoolExecutor(1, "densescan", keep_to, (cores,))
+            futures.append(self._workers[share].submit(task))
+        return futures
 
     def threads_for(self, work: float) -> int:
         wanted = int(work // _WORTH_A_THREAD)
@@ -124,13 +102,23 @@ class Team:
                     task = queue.popleft()
                 except IndexError:
                     return
-                task()
+                try:
+                    task()
+                except BaseException:
+                    queue.clear()  # Or the other threads would finish the job first.
+                    raise
 
+        threads = min(threads, total)
         try:
-            if min(threads, total) > 1 or (self._verbose and label and total):
-                self.supervise(drain, min(threads, total), label, lambda: 1 - len(queue) / total)
-            else:
-                drain()
+            if self._verbose and label and total:
+                self.supervise(drain, threads, label, lambda: 1 - len(queue) / total)
+                return
+            # The caller works too, which spares it being woken, and the wait for a late helper.
+            helpers = self._hand_out(drain, threads - 1) if threads > 1 else []
+            drain()
+            for helper in helpers:
+                if not helper.cancel():
+                    helper.result()
         finally:
             queue.clear()
 
@@ -147,9 +135,7 @@ class Team:
         self, task: Callable[[], object], threads: int, label: str, share_done: Callable[[], float]
     ) -> None:
         """Run a task on each thread. The caller only waits, and so hears Ctrl-C."""
-        if self._pool is None:
-            self._pool = ThreadPoolExecutor(self.size, "densescan", _core_assigner(self.size))
-        workers = [self._pool.submit(task) for _ in range(threads)]
+        workers = self._hand_out(task, threads)
         with progress_bar(label if self._verbose else "") as show:
             while workers:
                 done, running = wait(workers, _SIGNAL_CHECK_SECONDS, FIRST_EXCEPTION)

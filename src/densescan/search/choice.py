@@ -11,6 +11,7 @@ from densescan.runtime.lanes import LANES
 from densescan.search.projection import BOX_AXES, product_error
 
 _GRID_WIDTH, _TREE_WIDTH = 6, 32
+_WIDEST_EASY_TREE = 256  # Past this, even a tree with nothing to search is the dearer to build.
 _WORTH_PROBING = 1200  # Rows.
 _PROBE_ROWS, _PROBE_CELLS, _FEWEST_PROBE_ROWS = 64, 2**22, 8
 _FEW_SAMPLES = 64
@@ -22,10 +23,12 @@ def choose_algorithm(
     X: Array, metric: CompiledMetric, scales: Doubles, radius: float, uneven: bool, enough: float
 ) -> str:
     """`radius` is scaled. `uneven` data needs tight leaves. A query stops at `enough`."""
-    width = len(scales)
+    width, is_slim = len(scales), len(scales) <= _WIDEST_EASY_TREE
     if width <= _GRID_WIDTH and not uneven:
         return "grid"
-    if len(X) < _WORTH_PROBING or not isinstance(metric.norm, SquareNorm):
+    if len(X) < (_WORTH_PROBING if is_slim else _WORTH_PROBING / 4) or not isinstance(
+        metric.norm, SquareNorm
+    ):
         return "kd_tree"
     count = max(min(_PROBE_ROWS, math.isqrt(_PROBE_CELLS // width)), _FEWEST_PROBE_ROWS)
     rows = metric.embed(X.take(sample_rows(len(X), count), axis=0))
@@ -35,13 +38,14 @@ def choose_algorithm(
     apart = squares[a, None] + squares[b] - 2 * np.vecdot(rows[a, None], rows[b])
 
     # Where nearly all pairs are near, a query ends in its own leaf, whatever the order.
-    if enough <= _FEW_SAMPLES and not uneven and np.mean(apart <= radius * radius) >= _NEARLY_ALL:
+    stops_early = enough <= _FEW_SAMPLES and not uneven
+    if is_slim and stops_early and np.mean(apart <= radius * radius) >= _NEARLY_ALL:
         return "grid"
     if width <= _TREE_WIDTH:
         return "kd_tree"
     # Where one axis alone leaves a query a few leaves, there is nothing for a product to spare.
     step = (np.sort(np.diff(ranked, axis=0), axis=0)[count // 2] * scales).max()
-    if radius * len(X) < LANES * step * count:
+    if is_slim and radius * len(X) < LANES * step * count:
         return "kd_tree"
     # Far from the middle the product cancels too much to tell near from far. That matters unless
     # rows lie much farther apart still.

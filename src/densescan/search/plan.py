@@ -30,6 +30,7 @@ from densescan.search.tree import SINGLE_ROUNDOFF, Tree, build_tree
 from densescan.search.visitor import Search
 
 _ORDERS = {"grid": grid_order, "kd_tree": kd_order, "r_tree": tile_order, "brute": kd_order}
+_WORTH_ORDERING = 4 * LANES
 _TILE_ROWS = 512
 _WALK_ROWS = 8192  # Long enough that threads seldom write to the same cache line.
 
@@ -78,7 +79,7 @@ class Plan:
             tree, factors = build_matrix(X, self.metric, self.projection, sides, team)
         else:
             points = self.metric.embed_all(X, team)
-            if len(X) <= LANES:
+            if len(X) <= _WORTH_ORDERING:
                 keys = np.arange(len(X), dtype=np.uint64)
             else:
                 space = order_space(points, self.metric.axis_scales, self.unit, sides)

@@ -248,7 +248,8 @@ def walk(
     n_queries = len(search.queries.rows)
     columns = search.judge.targets.single.shape[1] + search.judge.targets.double.shape[1]
     n_targets = n_leaves * LANES if scope is Scope.ALL else LANES * LANES
-    each = 3 + columns * min(columns, 16) + (n_targets / 16 if search.tiled else 0)
+    leaves_met = min(1 if scope is Scope.OWN_LEAF else columns, 16, n_leaves / 2)
+    each = 3 + columns * leaves_met + (n_targets / 16 if search.tiled else 0)
     threads = team.threads_for(n_queries * each * effort)
     try:
         if n_queries * n_targets * columns * effort < _BRIEF_WORK:

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import distances, flood
 from scipy.sparse import csr_array
+from scipy.spatial import KDTree
 from sklearn import cluster, datasets
 from sklearn.metrics import adjusted_rand_score
 
 from densescan import DBSCAN, HDBSCAN, OPTICS, k_distances, load, suggest_eps, sweep
-from densescan.algorithms import nearest
+from densescan.algorithms import nearest_lists
+from densescan.runtime.arrays import sample_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore:All reachability")
 
@@ -78,7 +80,7 @@ def test_core_distances_and_the_sweep(data, job, algorithm):
     X, metric, D, k = job
     k -= data.draw(st.integers(0, 1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(nearest, "_LIST_BUDGET", 3000)
+        patch.setattr(nearest_lists, "_LEAST_BUDGET", 1)
         assert_array_equal(k_distances(X, k, metric, algorithm=algorithm), np.sort(D)[:, k - 1])
     swept = sweep(X, k, metric, algorithm=algorithm)
     for _ in range(3):
@@ -256,3 +258,20 @@ def test_repeated_rows_set_neither_eps_nor_the_outlier_scores():
     X = np.vstack([X, np.repeat(X[:9], 30, axis=0), X[:1] + 1e-9])
     assert DBSCAN("auto").fit(X).labels_.max() == 2
     assert HDBSCAN().fit(X[:-1]).outlier_scores_.max() < 1
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "manhattan"])
+@given(data=st.data(), X=clouds.points(sizes=st.integers(40, 700)))
+def test_far_neighbours(data, X, metric):
+    k = data.draw(st.integers(min(40, len(X)), len(X)))
+    apart = distances(X, X, metric)
+    np.fill_diagonal(apart, 0)
+    expected, algorithm = np.sort(apart)[:, k - 1], data.draw(st.sampled_from(["auto", "brute"]))
+    assert_array_equal(k_distances(X, k, metric, algorithm=algorithm), expected)
+    assert_array_equal(k_distances(X, k, metric, sample=9), expected[sample_rows(len(X), 9)])
+
+
+@pytest.mark.parametrize("k", [20, 300])
+def test_k_distances_in_several_blocks(k):
+    X = np.random.default_rng(0).integers(400, size=(60_000, 2))
+    assert_array_equal(k_distances(X, k), KDTree(X).query(X, [k])[0][:, 0])

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.algorithms.weights import Parts, weigh_cores
-from densescan.runtime.arrays import Array, Doubles, Masks, aligned
+from densescan.runtime.arrays import Array, Doubles, Masks, aligned, as_masks
 from densescan.runtime.compiler import inline
 from densescan.runtime.lanes import (
     ALL_LANES,
@@ -102,10 +102,6 @@ def _count(
     return visitor
 
 
-def _as_masks(flags: Array) -> Masks:
-    return np.packbits(flags, bitorder="little").view("<u4")
-
-
 def find_obvious_cores(search: Search, min_samples: float, scope: Scope, team: Team) -> Masks:
     """Those with enough neighbours within a narrow scope."""
     everyone = search.queries.members[: len(search.queries.offsets)]
@@ -122,14 +118,14 @@ def find_cores(search: Search, parts: Parts | None, min_samples: float, team: Te
     contacts = []
 
     def sum_near(flags: Array | None, weights: Doubles, enough: float) -> Doubles:
-        queries = everyone if flags is None else _as_masks(flags) & everyone
+        queries = everyone if flags is None else as_masks(flags) & everyone
         counted = _count(search, queries, weights, enough, team)
         if flags is None:
             contacts.append(counted.contacts)
         return counted.totals
 
     core = weigh_cores(sum_near, parts, min_samples)
-    return Cores(_as_masks(core) & everyone, contacts[0])
+    return Cores(as_masks(core) & everyone, contacts[0])
 
 
 def sum_neighbours(search: Search, weights: Doubles | None, enough: float, team: Team) -> Doubles:

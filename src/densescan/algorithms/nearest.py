@@ -7,7 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.algorithms.duplicates import find_originals
-from densescan.algorithms.nearest_lists import LABEL, NOBODY, Lists, keep_if_nearer, kth_distances
+from densescan.algorithms.far_neighbours import (
+    SAMPLED_NEIGHBOURS,
+    gather_kth,
+    suits_gathering,
+    thinned,
+)
+from densescan.algorithms.nearest_lists import (
+    LABEL,
+    NOBODY,
+    Lists,
+    keep_if_nearer,
+    kth_distances,
+    query_blocks,
+)
 from densescan.inputs.sides import Sides
 from densescan.metrics.formulas import as_rows
 from densescan.runtime.arrays import Array, Doubles, Int64s, Masks, Singles
@@ -20,7 +33,6 @@ from densescan.search.walk import walk
 
 _WIDE_RADIUS = 4  # In leaves' sizes.
 _SMALLEST_COARSE_INDEX = 64
-_LIST_BUDGET = 2**25
 
 
 @ranking_visitor
@@ -139,21 +151,27 @@ class OwnSpace:
         self, k: int, team: Team, keep: bool, asking: Array | None = None
     ) -> tuple[Doubles, Lists]:
         """Each asking point's k-th distance, itself counted, and its list if kept or small."""
-        tree, width = self.search.targets, min(k, self.size)
-        flags = (
-            np.arange(len(tree.rows)) < self.size
-            if asking is None
-            else np.pad(asking, (0, -self.size % LANES))
-        )
-        masks = np.packbits(flags, bitorder="little").view("<u4")
-        whole = keep or width <= 16
-        step = len(masks) if whole else _LIST_BUDGET // width // LANES + 1
-        radii, kth = np.full(len(flags), np.inf, np.float32), np.empty(self.size)
-        for leaf in range(0, len(masks), step):
-            part, first = np.zeros_like(masks), leaf * LANES
-            part[leaf : leaf + step] = masks[leaf : leaf + step]
-            lists = Lists.empty(min(step * LANES, self.size - first), width, team)
-            visitor = NearestVisitor(radii, part, lists, first, True, self.ruler)
-            walk(self.search, visitor, team, LABEL, effort=5 * k)
-            kth[first : first + step * LANES] = kth_distances(lists, self.copies, k)
-        return kth, lists if step >= len(masks) else Lists.empty(self.size, 0, team)
+        flags = np.zeros(len(self.search.targets.rows), bool)
+        flags[: self.size] = True if asking is None else asking
+        if keep or self.copies is not None or not suits_gathering(self.search, self.size, k):
+            return self._by_heaps(self.search, flags, k, keep, team)
+        limits = self._by_heaps(thinned(self.search, k), flags, SAMPLED_NEIGHBOURS, False, team)[0]
+        kth = gather_kth(self.search, self.ruler, flags, limits, k, team)
+        flags[: self.size] &= np.isnan(kth)
+        if flags.any():
+            np.copyto(
+                kth, self._by_heaps(self.search, flags, k, False, team)[0], where=np.isnan(kth)
+            )
+        return kth, Lists.empty(self.size, 0, team)
+
+    def _by_heaps(
+        self, search: Search, asking: Array, k: int, keep: bool, team: Team
+    ) -> tuple[Doubles, Lists]:
+        radii, kth = np.full(len(asking), np.inf, np.float32), np.empty(self.size)
+        width, lists = min(k, self.size), Lists.empty(0, 0, team)
+        for part, masks, block in query_blocks(search, asking, 1 if keep else width):
+            lists = Lists.empty(len(kth[block]), width, team)
+            visitor = NearestVisitor(radii, masks, lists, block.start, True, self.ruler)
+            walk(part, visitor, team, LABEL, effort=5 * k)
+            kth[block] = kth_distances(lists, self.copies, k)
+        return kth, lists if len(lists.targets) == self.size else Lists.empty(self.size, 0, team)

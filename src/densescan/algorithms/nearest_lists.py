@@ -1,16 +1,21 @@
 """Each query's k nearest targets so far. A tie goes to the lower row."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s
+from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Masks, as_masks
 from densescan.runtime.compiler import inline
+from densescan.runtime.lanes import LANES
 from densescan.runtime.threads import Team
+from densescan.search.visitor import Search
 
 NOBODY = np.iinfo(np.int32).max
 LABEL = "Finding nearest neighbours"
+_SHORT_LIST, _LEAST_BUDGET = 16, 2**20  # Lists this short, or this few numbers, come in one block.
+_BATCHES = 16
 
 
 class Lists(NamedTuple):
@@ -62,3 +67,17 @@ def kth_distances(lists: Lists, copies: Int64s | None, k: int) -> Doubles:
     distances, targets = lists.ascending()
     reached = np.cumsum(np.append(copies, k).take(targets, mode="clip"), axis=1) >= k
     return distances[np.arange(len(distances)), reached.argmax(axis=1)]
+
+
+def query_blocks(
+    search: Search, asking: Array, width: int
+) -> Iterator[tuple[Search, Masks, slice]]:
+    """Stretches of positions with room for `width` numbers each, and masks of those that ask."""
+    masks = as_masks(asking)
+    step = max(_LEAST_BUDGET, _SHORT_LIST * len(asking)) // width // LANES + 1
+    search = search._replace(batch_leaves=min(search.batch_leaves, step // _BATCHES + 1))
+    for leaf in range(0, len(masks), step):
+        if masks[leaf : leaf + step].any():
+            part = np.zeros_like(masks)
+            part[leaf : leaf + step] = masks[leaf : leaf + step]
+            yield search, part, slice(leaf * LANES, min(leaf + step, len(masks)) * LANES)

@@ -21,6 +21,7 @@ class _Parser(argparse.ArgumentParser):
 
 def console() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Clean up as after Ctrl-C.
+    gc.set_threshold(10**6)  # By default, collecting takes half of the time to read JSON.
     status = main()
     gc.freeze()  # Collecting the libraries' objects at exit would take a fifth of a small job.
     return status

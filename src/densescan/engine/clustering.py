@@ -95,8 +95,10 @@ def from_labels(
 ) -> Clustering:
     """For methods with no eps and no border points. A typical core distance stands in for eps."""
     usable = core_distances[:: len(labels) // 1000 + 1]
-    usable = usable[(usable > 0) & (usable < np.inf)]
-    settings = dataclasses.replace(settings, eps=float(np.median(usable)) if len(usable) else 1.0)
+    usable = np.sort(usable[(usable > 0) & (usable < np.inf)])
+    settings = dataclasses.replace(
+        settings, eps=float(usable[len(usable) // 2]) if len(usable) else 1.0
+    )
     cores, others = np.flatnonzero(labels >= 0), np.flatnonzero(labels < 0)
     copies = (X[rows] if is_sparse(X) else X.take(rows, axis=0) for rows in (cores, others))
     return Clustering(

@@ -12,6 +12,7 @@ from densescan.engine.checks import check_values, row_kinds, with_other_rows
 from densescan.engine.clustering import Clustering
 from densescan.engine.fit import gpu_engine
 from densescan.engine.hdbscan_predict import predict_by_hierarchy
+from densescan.engine.reachability import guess_reach
 from densescan.engine.searching import graph_of, searchable
 from densescan.engine.settings import GPU, RANKING, SPARSE, check_combination
 from densescan.inputs.points import as_matrix, is_sparse
@@ -22,6 +23,7 @@ from densescan.runtime.arrays import Int64s, Matrix, frozen
 from densescan.runtime.threads import Team
 from densescan.search.plan import plan_search
 
+_SOME_NEIGHBOURS = 4
 _GROWTH = (1, 1.2, 1.5, 2, 4)
 
 
@@ -33,7 +35,9 @@ def _build_index(model: Clustering, metric: CompiledMetric, team: Team) -> Any:
         return InvertedIndex(cores, metric)
     settings = model.settings
     asked = "auto" if settings.algorithm == "hnsw" else settings.algorithm
-    plan = plan_search(cores, sides, metric, settings.eps, asked, settings.batch_size)
+    # A huge eps says nothing about how far the nearest core is.
+    reach = min(settings.eps, guess_reach(cores, metric, _SOME_NEIGHBOURS))
+    plan = plan_search(cores, sides, metric, reach, asked, settings.batch_size)
     return NearestIndex(frozen(cores), sides, plan, team)
 
 

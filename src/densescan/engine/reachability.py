@@ -24,18 +24,21 @@ from densescan.search.plan import plan_search
 _PROBE = 32
 
 
+def guess_reach(X: Array, metric: CompiledMetric, k: int) -> float:
+    """A typical k-th distance, to plan for. It affects only the speed."""
+    rows = sample_rows(len(X), min(_PROBE, len(X) // 16 + 2))
+    apart = metric.paired(X, rows.repeat(len(rows)), X, np.tile(rows, len(rows)))
+    nearest = np.where(apart > 0, apart, np.inf).reshape(len(rows), -1).min(axis=1)
+    shrinkage = min(len(rows) * k / len(X), 1) ** (1 / X.shape[1])
+    guess = float(np.sort(nearest)[len(rows) // 2]) * shrinkage
+    return guess if 0 < guess < math.inf else 1.0
+
+
 def nearest_index(
     X: Array, metric: CompiledMetric, k: int, algorithm: str, team: Team, merge: bool = True
 ) -> NearestIndex:
-    """Planned for a guess at the k-th distance, which affects only the speed."""
-    rows = sample_rows(len(X), _PROBE)
-    apart = metric.paired(X, rows.repeat(len(rows)), X, np.tile(rows, len(rows)))
-    apart = np.where(apart > 0, apart, np.inf).reshape(len(rows), -1).min(axis=1)
-    guess = float(np.sort(apart)[len(rows) // 2]) * min(len(rows) * k / len(X), 1) ** (
-        1 / X.shape[1]
-    )
     plan = plan_search(
-        X, NO_SIDES, metric, guess if 0 < guess < math.inf else 1.0, algorithm, None, ranking=True
+        X, NO_SIDES, metric, guess_reach(X, metric, k), algorithm, None, ranking=True
     )
     return NearestIndex(frozen(X), NO_SIDES, plan, team, merge)
 

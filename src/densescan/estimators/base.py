@@ -1,6 +1,7 @@
 """What the estimators share."""
 
 import os
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,16 @@ from densescan.runtime.arrays import Int64s
 
 class Clusterer(ClusterMixin, BaseEstimator):
     metric: Any
+
+    def _given(self, names: Iterable[str]) -> dict[str, Any]:
+        """As `get_params`, which takes a tenth of a small fit."""
+        return {name: getattr(self, name) for name in names}
+
+    def _note_columns(self, X: Any) -> None:
+        if type(X) is np.ndarray and not hasattr(self, "feature_names_in_"):
+            self.n_features_in_ = X.shape[1]
+        else:
+            validate_data(self, X, skip_check_array=True)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

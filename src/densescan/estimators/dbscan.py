@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import validate_data
 
 from densescan.engine.clustering import Clustering
 from densescan.engine.fit import fit_dbscan
@@ -150,9 +149,9 @@ class DBSCAN(Predictor):
         groups : array-like of shape (n_samples,), default=None
             Rows of different groups are never neighbours. Labels are unique across groups.
         """
-        settings = check_settings(**{name: getattr(self, name) for name in DEFAULTS})
+        settings = check_settings(**self._given(DEFAULTS))
         model = fit_dbscan(X, settings, sample_weight, times, groups, check_device(self.device))
-        validate_data(self, X, skip_check_array=True)
+        self._note_columns(X)
         return self._adopt(model, X)
 
     def fit_predict(

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from typing import Any, Self
 
-from sklearn.utils.validation import validate_data
-
 from densescan.engine.centres import centroids, medoids
 from densescan.engine.checks import with_other_rows
 from densescan.engine.clustering import Clustering
-from densescan.engine.hdbscan import fit_hdbscan, labels_at
+from densescan.engine.hdbscan import DEFAULTS, fit_hdbscan, labels_at
 from densescan.estimators.base import Predictor
 from densescan.runtime.arrays import Int64s
 
@@ -105,8 +103,8 @@ class HDBSCAN(Predictor):
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster the rows of `X`, which is as for `DBSCAN`; `y` is ignored."""
-        model = fit_hdbscan(X, **self.get_params(deep=False))
-        validate_data(self, X, skip_check_array=True)
+        model = fit_hdbscan(X, **self._given(DEFAULTS))
+        self._note_columns(X)
         return self._adopt(model)
 
     def predict(self, X: Any) -> Int64s:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
-from sklearn.utils.validation import check_memory, validate_data
+from sklearn.utils.validation import check_memory
 
 from densescan.engine.optics import DEFAULTS, fit_optics
 from densescan.estimators.base import Clusterer
@@ -91,7 +91,7 @@ class OPTICS(Clusterer):
         model, ordering, self.core_distances_, hierarchy = check_memory(self.memory).cache(
             fit_optics
         )(X, **parameters)
-        validate_data(self, X, skip_check_array=True)
+        self._note_columns(X)
         self.labels_, self.algorithm_ = model.labels, model.algorithm
         self.ordering_, self.reachability_, self.predecessor_ = ordering
         if hierarchy is not None:

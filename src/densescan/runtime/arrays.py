@@ -48,3 +48,8 @@ def sample_rows(count: int, size: int) -> Int64s:
     steps = np.arange(size)
     jitter = steps * ((math.sqrt(5) - 1) / 2) % 1
     return ((steps + jitter) * (count / size)).astype(np.int64)
+
+
+def as_masks(flags: Array) -> Masks:
+    """A word for every 32 flags."""
+    return np.packbits(flags, bitorder="little").view("<u4")

@@ -11,7 +11,7 @@ from densescan.metrics.norms import outer_limit
 from densescan.runtime.arrays import Singles
 from densescan.runtime.compiler import Class, compiled_methods, inline
 from densescan.runtime.lanes import LANES, Vector, load, smaller, smallest_of, spread, where
-from densescan.runtime.machine import first_lane, signed
+from densescan.runtime.machine import first_lane, last_lane, signed
 from densescan.search.visitor import Scratch, Search
 
 
@@ -74,6 +74,13 @@ def _take_leaf(
                 self.offer(search, query, node * LANES + best, distance)
 
 
+def _next_child(self: object, children: int, own: int) -> int:
+    later, earlier = children >> own, children & (1 << own) - 1
+    after = first_lane(later) if later else 2 * LANES
+    before = own - last_lane(earlier) if earlier else 2 * LANES
+    return own + after if after <= before else own - before
+
+
 def _take_node(self: object, leaf: int, lanes: int, node: int) -> bool:
     return False
 
@@ -87,8 +94,8 @@ def _target_radii(self: object, target_leaf: int) -> Vector:
 
 
 def ranking_visitor(cls: Class) -> Class:
-    defaults: tuple[Any, ...] = _outer_radii, _take_leaf, _take_node, _node_radius, _target_radii
-    for method in defaults:
+    defaults: tuple[Any, ...] = _outer_radii, _next_child, _take_leaf, _take_node
+    for method in (*defaults, _node_radius, _target_radii):
         if not hasattr(cls, method.__name__[1:]):
             setattr(cls, method.__name__[1:], method)
     return compiled_methods(cls)

@@ -54,6 +54,9 @@ class Visitor(Protocol):
     def narrow(self, leaf: int, lanes: int, node: int) -> int:
         """The queries that still have a use for this node of the targets."""
 
+    def next_child(self, children: int, own: int) -> int:
+        """Which of a mask of nodes to visit first. The closer to number `own`, the nearer."""
+
     def take_node(self, leaf: int, lanes: int, node: int) -> bool:
         """Every point of the node is near these queries. False asks for its leaves anyway."""
 
@@ -73,6 +76,10 @@ class RangeVisitor(Protocol):
 
 def _fixed_radius(self: object, search: Search, leaf: int, node: int) -> Vector:
     return search.maybe
+
+
+def _first_child(self: object, children: int, own: int) -> int:
+    return first_lane(children)
 
 
 def _settle_block(
@@ -108,6 +115,7 @@ def _settle_block(
 
 
 def range_visitor(cls: Class) -> Class:
-    for name, method in (("outer_radii", _fixed_radius), ("take_leaf", _settle_block)):
+    methods = {"outer_radii": _fixed_radius, "next_child": _first_child, "take_leaf": _settle_block}
+    for name, method in methods.items():
         setattr(cls, name, method)
     return compiled_methods(cls)

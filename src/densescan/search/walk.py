@@ -23,7 +23,7 @@ from densescan.runtime.lanes import (
     spread,
     store,
 )
-from densescan.runtime.machine import atomic_add, first_lane, shared_read, signed
+from densescan.runtime.machine import atomic_add, shared_read, signed
 from densescan.runtime.threads import Team
 from densescan.search.leaf_tests import sort_pairs
 from densescan.search.tree import SLACK_PER_UNIT
@@ -103,18 +103,20 @@ def _descend(
     lanes: int,
     first: int,
     children: int,
+    own: int,
 ) -> None:
-    """Depth first through some of the 32 nodes from `first` on."""
+    """Depth first through some of the 32 nodes from `first` on. Number `own` is home."""
     targets, stack = search.targets, scratch.stack
-    depth = 0
+    depth = side = 0
     children &= _near_children(search, visitor, scratch, depth, leaf, first)
     while children or depth:
         if not children:
             depth -= 1
             first, children, lanes = stack[depth, 0], stack[depth, 1], stack[depth, 2]
             continue
-        child = first_lane(children)
-        children &= children - 1
+        child = visitor.next_child(children, side if depth else own)
+        side = side if depth else LANES if child < own else 0
+        children ^= 1 << child
         node = first + child
         active = visitor.narrow(leaf, lanes, node)
         if not active:
@@ -152,24 +154,30 @@ def _descend(
 
 
 @inline
-def _starting_nodes(search: Search, scope: int, leaf: int, step: int) -> tuple[int, int]:
-    """Step 0 is the home leaf; each later step is a wider ring of nodes round it."""
+def _starting_nodes(search: Search, scope: int, leaf: int, step: int) -> tuple[int, int, int]:
+    """Step 0 is the home leaf; each later step is a wider ring of nodes round it.
+
+    Gives the first of 32 nodes, a mask of those to visit, and which one is home.
+    """
     targets = search.targets
-    home = leaf if leaf < len(targets.offsets) else len(targets.offsets) - 1
+    home, n_query_leaves = leaf, len(search.queries.offsets)
+    if n_query_leaves != len(targets.offsets):  # Like data is alike at the same share of its order.
+        home = leaf * len(targets.offsets) // n_query_leaves
     if scope == Scope.PRECEDING_LEAVES.value:
-        return (home - LANES, ALL_LANES) if home >= LANES else (0, (1 << home) - 1)
+        return (home - LANES, ALL_LANES, 0) if home >= LANES else (0, (1 << home) - 1, 0)
     if step == 0:
-        return home & -LANES, 1 << home % LANES
+        return home & -LANES, 1 << home % LANES, 0
     level = 1 if search.tiled else step
     ancestor = home >> level * _LEVEL_BITS
-    own = 1 << (home >> (level - 1) * _LEVEL_BITS) % LANES
+    own = (home >> (level - 1) * _LEVEL_BITS) % LANES
+    visited = 1 << own
     if search.tiled and step > 1:
         # Siblings in a k-d order differ in their low bits, so XOR visits the closest first.
-        ancestor, own = ancestor ^ step - 1, 0
+        ancestor, own, visited = ancestor ^ step - 1, 0, 0
         if ancestor * LANES >= len(targets.offsets):
-            return 0, 0
+            return 0, 0, 0
     node = targets.level_starts[level] + ancestor
-    return signed(targets.first_child[node]), targets.members[node] & ~own
+    return signed(targets.first_child[node]), targets.members[node] & ~visited, own
 
 
 @inline
@@ -177,9 +185,9 @@ def take_step(
     search: Search, visitor: Any, scratch: Scratch, scope: int, leaf: int, lanes: int, step: int
 ) -> None:
     lanes = visitor.narrow(leaf, lanes, search.targets.level_starts[-1])
-    first, children = _starting_nodes(search, scope, leaf, step)
+    first, children, own = _starting_nodes(search, scope, leaf, step)
     if lanes and children:
-        _descend(search, visitor, scratch, leaf, lanes, first, children)
+        _descend(search, visitor, scratch, leaf, lanes, first, children, own)
 
 
 @kernel

@@ -1,5 +1,6 @@
 """JSON Lines and GeoJSON. Objects that came from JSON go back as they were."""
 
+import functools
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
@@ -22,18 +23,25 @@ def _table(records: list[Record]) -> pa.Table:
 
 
 def read_json_lines(text: Text) -> Source:
-    records, lines = [], []
-    for number, line in enumerate(text.lines(), 1):
-        if line.strip():
+    records, objects, numbers, decode = [], [], [], json.JSONDecoder().raw_decode
+    for number, line in enumerate(map(str.strip, text.lines()), 1):
+        if line:
             try:
-                records.append(json.loads(line))
+                record, end = decode(line)
             except json.JSONDecodeError as error:
                 raise ValueError(f"line {number} is not JSON ({error.msg})") from None
-            if not isinstance(records[-1], dict):
+            if not isinstance(record, dict) or end < len(line):
                 raise ValueError(f'line {number} is not an object such as {{"x": 1, "y": 2}}')
-            lines.append(number)
-    table = _table(records)
-    return Source(text.name, table, lambda row: f"line {lines[row]}", text.notes, records=records)
+            records.append(record)
+            objects.append(line)
+            numbers.append(number)
+    return Source(
+        text.name,
+        _table(records),
+        lambda row: f"line {numbers[row]}",
+        text.notes,
+        objects=lambda: objects,
+    )
 
 
 def _position(geometry: Any) -> list[Any] | None:
@@ -86,7 +94,11 @@ def read_json(text: Text) -> Source:
         raise ValueError("it is neither a GeoJSON FeatureCollection nor an array of objects")
     if isinstance(document, list):
         return Source(
-            text.name, _table(items), lambda row: f"object {row + 1}", text.notes, records=items
+            text.name,
+            _table(items),
+            lambda row: f"object {row + 1}",
+            text.notes,
+            objects=lambda: map(to_json, items),
         )
     if not all(isinstance(item.get("properties") or {}, dict) for item in items):
         raise ValueError("a feature's properties are not an object")
@@ -119,8 +131,20 @@ def records_of(table: pa.Table) -> Iterator[Record]:
         yield from batch.to_pylist()
 
 
-def write_json_lines(records: Iterable[Record], file: BinaryIO) -> None:
-    file.writelines(f"{to_json(record)}\n".encode(errors="backslashreplace") for record in records)
+def extended(objects: Iterable[str], added: pa.Table) -> Iterator[str]:
+    """The text of objects, each with its row of `added` as further members."""
+
+    @functools.cache
+    def members(*values: object) -> str:
+        return to_json(dict(zip(added.column_names, values, strict=True)))[1:]
+
+    for text, rest in zip(objects, map(members, *added.to_pydict().values()), strict=True):
+        start = text[:-1].rstrip()
+        yield f"{start}{'' if start == '{' else ', '}{rest}"
+
+
+def write_json_lines(objects: Iterable[str], file: BinaryIO) -> None:
+    file.writelines(f"{text}\n".encode(errors="backslashreplace") for text in objects)
 
 
 def point_features(records: Iterable[Record], positions: Array) -> Iterator[Record]:

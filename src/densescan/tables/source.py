@@ -31,7 +31,7 @@ class Source:
     lat_lon: list[str] | None = None  # Where the format itself says which they are.
     flaws: dict[int, str] = field(default_factory=dict)  # Rows that have no usable position.
     matrix: Array | None = None  # A .npy file's own array, which needs no reassembling.
-    records: list[dict[str, Any]] | None = None  # JSON objects, as they were.
+    objects: Callable[[], Iterable[str]] | None = None  # The rows of a JSON file, as JSON.
     collection: dict[str, Any] | None = None  # A GeoJSON document, as it was.
     cloud: Any = None  # A laspy point cloud.
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -100,28 +101,26 @@ def write_table(table: pa.Table, file: BinaryIO, ending: str) -> None:
 
         parquet.write_table(table, file)
     elif ending in (".jsonl", ".ndjson"):
-        json_files.write_json_lines(json_files.records_of(table), file)
+        json_files.write_json_lines(map(json_files.to_json, json_files.records_of(table)), file)
     else:
         flat = pa.table([_as_flat(cells) for cells in table.columns], table.column_names)
         write_delimited(flat, file, "\t" if ending == ".tsv" else ",")
 
 
 def _write_json(data: Extract, table: pa.Table, file: BinaryIO, ending: str) -> None:
-    source = data.source
-    added = json_files.records_of(table.select([-2 % table.num_columns, table.num_columns - 1]))
-    if ending == ".geojson" and source.collection:
-        pairs = zip(source.collection["features"], added, strict=True)
+    source, added = data.source, table.select(range(table.num_columns)[-2:])
+    objects = source.objects and json_files.extended(source.objects(), added)
+    if ending != ".geojson":
+        if objects:
+            json_files.write_json_lines(objects, file)
+        else:
+            write_table(table, file, ending)
+    elif source.collection:
+        pairs = zip(source.collection["features"], json_files.records_of(added), strict=True)
         features = (old | {"properties": (old.get("properties") or {}) | new} for old, new in pairs)
         json_files.write_features(features, file, source.collection)
-        return
-    records = (
-        json_files.records_of(table)
-        if source.records is None
-        else map(dict.__or__, source.records, added)
-    )
-    if ending != ".geojson":
-        json_files.write_json_lines(records, file)
     elif data.positions.shape[1] in (2, 3):
+        records = map(json.loads, objects) if objects else json_files.records_of(table)
         positions = data.positions[:, data.choice.east_first]
         json_files.write_features(json_files.point_features(records, positions), file)
     else:

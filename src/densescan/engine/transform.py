@@ -7,8 +7,6 @@ import numpy as np
 from densescan.inputs.parameters import positive_integer
 from densescan.runtime.arrays import Array, Doubles
 
-SCALINGS = ("standard", "robust")
-
 
 @dataclass(frozen=True)
 class Transform:

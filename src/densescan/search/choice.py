@@ -41,11 +41,11 @@ def choose_algorithm(
     stops_early = enough <= _FEW_SAMPLES and not uneven
     if is_slim and stops_early and np.mean(apart <= radius * radius) >= _NEARLY_ALL:
         return "grid"
-    if width <= _TREE_WIDTH:
-        return "kd_tree"
-    # Where one axis alone leaves a query a few leaves, there is nothing for a product to spare.
+    # Where one axis alone leaves a query a few leaves, the cheapest order serves.
     step = (np.sort(np.diff(ranked, axis=0), axis=0)[count // 2] * scales).max()
     if is_slim and radius * len(X) < LANES * step * count:
+        return "kd_tree" if uneven else "grid"
+    if width <= _TREE_WIDTH:
         return "kd_tree"
     # Far from the middle the product cancels too much to tell near from far. That matters unless
     # rows lie much farther apart still.

@@ -71,7 +71,11 @@ def table_lines(suite, options, folder):
             name: contend(suite, job, name, options.eps_factor, folder, *caps)
             for name in job.contenders
         }
-        others = [o.seconds for name, o in outcomes.items() if name != OURS and not o.failure]
+        others = [
+            o.seconds
+            for name, o in outcomes.items()
+            if name not in (OURS, job.aside) and not o.failure
+        ]
         ratio = ""
         if others and not outcomes[OURS].failure:
             ratios.append(min(others) / outcomes[OURS].seconds)

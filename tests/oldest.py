@@ -8,7 +8,7 @@ project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text
 extras = [
     needs
     for name, needs in project["optional-dependencies"].items()
-    if name not in ("dev", "bench")
+    if name not in ("test", "dev", "bench")
 ]
 for requirement in sum(extras, project["dependencies"]):
     name, version = re.match(r"([\w-]+)(?:\[.*])?>=([\d.]+)", requirement).groups()

@@ -1,5 +1,6 @@
 """A pytest plugin that puts our estimators in place of scikit-learn's, for its own tests."""
 
+import inspect
 import re
 
 import pytest
@@ -16,12 +17,15 @@ EXPECTED_FAILURES = {
     r"test_labelling_distinct.*": "reads the private _single_linkage_tree_",
     r"test_hdbscan_default_copy_warning": "expects a deprecation warning",
     r"test_hdbscan_(precomputed_non_brute|cosine_metric_invalid_algorithm|sparse)\[.*": REFUSAL,
+    r"test_hdbscan_precomputed_copy\[.*False\]": "expects its input to be overwritten",
     r"test_hdbscan_tree_invalid_metric": REFUSAL,
     r"test_hdbscan_algorithms\[haversine-ball_tree\]": "passes latitudes out of range",
 }
 
 
 def _reason(item):
+    if "perfomed" in inspect.getsource(item.function):
+        return "expects a message with a typo that scikit-learn has since mended"
     if item.originalname == "test_hdbscan_algorithms":
         metric, algorithm = item.callspec.params["metric"], item.callspec.params["algo"]
         tree = {"kd_tree": KDTree, "ball_tree": BallTree}.get(algorithm)

@@ -25,7 +25,7 @@ def check_against_oracle(data, X, metric, algorithm, form=np.asarray, sides=None
     sides, time_eps = sides or {}, None
     if "times" in sides:
         gaps = abs(sides["times"][:, None] - sides["times"][:n])
-        time_eps = data.draw(st.sampled_from(list(gaps[gaps > 0][:50]) or [sides["step"]]))
+        time_eps = data.draw(st.sampled_from(list(gaps[gaps > gaps.min()][:50]) or [sides["step"]]))
         apart[gaps > time_eps] = np.inf
     if "groups" in sides:
         apart[sides["groups"][:, None] != sides["groups"][:n]] = np.inf

@@ -158,7 +158,7 @@ def test_bad_calls_change_nothing():
     noon = np.array(["2026-01-01T12:00"] * 2, "M8[s]")
     model.insert([[0], [1]], noon)
     for call, message in [
-        (lambda: model.insert([[0], [np.nan]], noon + 9999), "NaN"),
+        (lambda: model.insert([[0], [np.nan]], noon + np.timedelta64(9999, "s")), "NaN"),
         (lambda: model.insert([[0, 0]], noon[:1]), "2 features"),
         (lambda: model.insert([[0]]), "times and max_age"),
         (lambda: model.insert([[0]], [5]), "the fit's were"),

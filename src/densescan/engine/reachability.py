@@ -101,9 +101,9 @@ class Reachability:
         )
         # scipy takes a zero for no edge, so it gets ranks. Separate parts join row 0 at infinity.
         levels, ranks = np.unique(np.append(weights, np.inf), return_inverse=True)
-        tree = csgraph.minimum_spanning_tree(
-            coo_array((ranks[:-1] + 1.0, edges.coords), edges.shape)
-        ).tocoo()
+        places = tuple(side.astype(np.int32) for side in edges.coords)  # As older SciPy needs.
+        ranked = coo_array((ranks[:-1] + 1.0, places), edges.shape)
+        tree = csgraph.minimum_spanning_tree(ranked).tocoo()
         firsts = np.unique(
             csgraph.connected_components(tree, directed=False)[1], return_index=True
         )[1]

@@ -16,7 +16,7 @@ from densescan.engine.streams.stream import Stream
 from densescan.engine.transform import Transform
 from densescan.inputs.parameters import positive_number
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
-from densescan.inputs.sides import NO_SIDES, Sides, SideScheme, saved_scheme
+from densescan.inputs.sides import NO_SIDES, WHOLE_RANGE, Sides, SideScheme, saved_scheme
 from densescan.metrics.catalogue import make_metric
 from densescan.metrics.external import Precomputed
 from densescan.runtime.archive import read_archive, write_archive
@@ -106,6 +106,8 @@ def _unpack_sides(
     dtype = np.float64 if scheme.time_type in (None, "f8") else np.int64
     for array, shape in zip(sides, ((count, n_rows), (count,)), strict=True):
         _require(array.shape == shape and array.dtype == dtype, "times or groups")
+    bound = np.inf if dtype is np.float64 else WHOLE_RANGE
+    _require(((-bound < sides.values) & (sides.values < bound)).all(), "times")
     if scheme.group_keys is not None:
         _whole_numbers(sides.values[-1].astype(np.int64), 0, len(scheme.group_keys), "groups")
     return sides, scheme

@@ -15,7 +15,7 @@ from densescan.inputs.devices import to_host
 from densescan.inputs.parameters import ParameterError
 from densescan.runtime.arrays import Array, Int64s
 
-_WHOLE_RANGE = 2**62  # Integer times stay inside this, so that no difference overflows.
+WHOLE_RANGE = 2**62  # Integer times stay inside this, so that no difference overflows.
 
 
 class Sides(NamedTuple):
@@ -126,7 +126,7 @@ class SideScheme:
         with np.errstate(invalid="ignore"):
             converted = times.astype(dtype)
         numbers = converted.view(np.int64)
-        lost = (converted.astype(times.dtype) != times) | (np.abs(numbers) >= _WHOLE_RANGE)
+        lost = (converted.astype(times.dtype) != times) | (np.abs(numbers) >= WHOLE_RANGE)
         if lost.any():
             row = lost.argmax()
             raise ValueError(f"times[{row}] is {times[row]}, out of range or too fine for {dtype}.")

@@ -34,7 +34,7 @@ SUMS_AT_ONCE = 4 if "+avx512f" in _FEATURES else 2
 @functools.cache
 def _source_hash() -> str:
     package = Path(__file__).parents[1]
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(repr(config.BOUNDSCHECK).encode())  # Numba's own key omits it.
     for layer in _LAYERS_WITH_KERNELS:
         for path in sorted((package / layer).glob("*.py")):
             digest.update(path.read_bytes())

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pydoc
 import shutil
 import signal
 import subprocess
@@ -140,3 +141,8 @@ def test_a_read_only_install_and_an_edited_one(tmp_path):
     with (package / "runtime" / "lanes.py").open("a") as file:
         file.write("# A change to a file that kernels call into.\n")
     assert python(code, **environment) != "2.0 0\n"
+
+
+def test_help_needs_no_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "densescan.dask", None)
+    assert "class DBSCAN" in pydoc.plain(pydoc.render_doc("densescan"))

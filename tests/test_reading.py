@@ -6,6 +6,8 @@ import json
 import sys
 from pathlib import Path
 
+import laspy
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -178,3 +180,34 @@ def test_skip_invalid_and_date_order(run):
     Path("in.csv").write_text(dated("03/04/2025").replace("-23.5", "far"))
     facts = run(f"cluster in.csv {OPTIONS} --skip-invalid --date-order mdy --json").facts
     assert (facts["skipped"], facts["summary"][0]["start"]) == (2, "2025-03-04T09:00:00")
+
+
+@pytest.mark.parametrize("name", ["in.jsonl", "in.json"])
+def test_json_lines_keep_their_text(name, run):
+    line = r'{"x": 1.10, "y": 1, "text": "cut \ud83d" }'
+    Path(name).write_text(f"{line}\n")
+    assert run(f"cluster {name} --eps 1 --min-samples 1 -o out.jsonl").status == 0
+    assert Path("out.jsonl").read_text() == f'{line[:-2]}, "cluster": 0, "role": "core"}}\n'
+    Path("comma.jsonl").write_text(f"{line},\n")
+    assert run("cluster comma.jsonl --eps 1").refused("line 1 goes on after its JSON")
+
+
+@pytest.mark.parametrize("point_format", [0, 6])
+def test_a_cloud_that_compresses_to_almost_nothing(point_format, run):
+    cloud = laspy.create(point_format=point_format)
+    cloud.x, cloud.y, cloud.z = np.zeros((3, 400_000))
+    cloud.write("in.laz")
+    assert run("cluster in.laz --eps 1 --json").facts["core"] == 400_000
+
+
+@pytest.mark.parametrize("field", ["records", "extended records", "points", "chunks"])
+def test_a_cloud_that_promises_billions_is_refused(field, run):
+    cloud = laspy.create(point_format=6)
+    cloud.x, cloud.y, cloud.z = np.eye(3)
+    cloud.write("in.laz")
+    data = bytearray(Path("in.laz").read_bytes())
+    table = int.from_bytes(data[int.from_bytes(data[96:100], "little") :][:8], "little")
+    at = {"records": 100, "extended records": 243, "points": 247, "chunks": table + 4}[field]
+    data[at : at + 4] = b"\xff\xff\xff\x7f"
+    Path("in.laz").write_bytes(data)
+    assert run("cluster in.laz --eps 1").refused("cannot be right")

@@ -48,7 +48,7 @@ def run(options: Options) -> None:
     if options.plot:
         from densescan.cli.pictures import write_eps_plot
 
-        write_eps_plot(options.plot, swept, eps)
+        write_eps_plot(options.plot, swept, eps, options.min_samples, metric)
     if options.json:
         facts = {"columns": data.choice.features, "metric": metric, "eps": eps}
         print(to_json(facts | {"table": list(records_of(table))}))

@@ -75,11 +75,14 @@ def write_page(
     )
 
 
-def write_eps_plot(path: Path, swept: Sweep, eps: float) -> None:
+def write_eps_plot(path: Path, swept: Sweep, eps: float, min_samples: int, metric: str) -> None:
     figure = offscreen_figure(figsize=(12, 4.5))
     left, right = figure.subplots(1, 2)
     curves.k_distance(swept.k_distances(), eps, ax=left)
     curves.sweep(swept, eps, ax=right)
+    unit = " (m)" * (metric == "geo")
+    left.set_ylabel(f"distance to neighbour {min_samples}{unit}")
+    right.set_xlabel(f"eps{unit}")
     save_figure(figure, path)
 
 

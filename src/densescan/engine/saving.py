@@ -156,6 +156,7 @@ def _unpack(content: dict[str, Any]) -> Clustering:
     algorithm = str(content["algorithm"])
     transform = content["transform"] and Transform(**content["transform"])
     hierarchy = content["hierarchy"] and _unpack_hierarchy(content["hierarchy"], n_rows)
+    _require(not hierarchy or settings.min_samples <= n_rows, "parameters")
     if transform:
         _require(
             transform.apply(np.zeros((1, len(transform.offsets)))).shape[1] == cores.shape[1],

@@ -54,9 +54,12 @@ def clusters(
     ax.set_ylabel(view.axis_names[1], parse_math=False)
     title = f"{len(view.by_size):,} clusters in {len(view.labels):,} points"
     title += f", {np.mean(view.labels < 0):.0%} noise (grey)"
-    inside = ((view.xy >= low) & (view.xy <= high)).all(axis=1) & (view.labels >= 0)
-    if beyond := len(view.by_size) - np.count_nonzero(np.bincount(view.labels[inside])):
+    inside = ((view.xy >= low) & (view.xy <= high)).all(axis=1)
+    framed = np.count_nonzero(np.bincount(view.labels[inside & (view.labels >= 0)]))
+    if beyond := len(view.by_size) - framed:
         title += f"; {beyond:,} far off, not shown"
+    elif not inside.all():
+        title += f"; {np.count_nonzero(~inside):,} beyond the frame"
     ax.set_title(
         title + (f"; {len(rows):,} drawn" if len(rows) < len(view.labels) else ""), loc="left"
     )

@@ -80,7 +80,7 @@ def column_of(values: Sequence[Any]) -> pa.Array:
     kinds = set(map(type, values)) - {type(None)}
     exact = kinds == {int, float} and all(abs(v) < 2**53 for v in values if isinstance(v, int))
     if exact or (len(kinds) == 1 and not kinds & {dict, list, datetime.timedelta, datetime.time}):
-        with contextlib.suppress(OverflowError):
+        with contextlib.suppress(OverflowError, UnicodeError):
             return _without_needless_precision(pa.array(values))
 
     def text(value: object) -> str | None:
@@ -90,7 +90,9 @@ def column_of(values: Sequence[Any]) -> pa.Array:
             return f"{value}0"  # Or it could be read back as thousands.
         return None if value is None else str(value)
 
-    return pa.array(map(text, values), pa.string())
+    # JSON can hold half of a surrogate pair, and UTF-8 cannot.
+    texts = (cell and cell.encode(errors="backslashreplace") for cell in map(text, values))
+    return pa.array(texts, pa.string())
 
 
 def table_of(names: list[str], rows: Sequence[Row], padding: object) -> pa.Table:

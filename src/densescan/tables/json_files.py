@@ -30,7 +30,9 @@ def read_json_lines(text: Text) -> Source:
                 record, end = decode(line)
             except json.JSONDecodeError as error:
                 raise ValueError(f"line {number} is not JSON ({error.msg})") from None
-            if not isinstance(record, dict) or end < len(line):
+            if end < len(line):
+                raise ValueError(f"line {number} goes on after its JSON, with {line[end:][:20]!r}")
+            if not isinstance(record, dict):
                 raise ValueError(f'line {number} is not an object such as {{"x": 1, "y": 2}}')
             records.append(record)
             objects.append(line)
@@ -89,6 +91,8 @@ def read_json(text: Text) -> Source:
         if error.msg == "Extra data":
             return read_json_lines(text)
         raise ValueError(f"line {error.lineno} is not JSON ({error.msg})") from None
+    if isinstance(document, dict) and "type" not in document and "features" not in document:
+        return read_json_lines(text)
     items = document.get("features") if isinstance(document, dict) else document
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise ValueError("it is neither a GeoJSON FeatureCollection nor an array of objects")

@@ -7,7 +7,7 @@ import io
 from typing import Any
 
 _RECORD_HEADER_BYTES = 54
-_POINTS_PER_COMPRESSED_BYTE = 100
+_POINTS_PER_COMPRESSED_BYTE = 1000  # Several times what identical points reach.
 _LAYERS = {6: 9, 7: 10, 8: 11, 9: 10, 10: 12}  # By point format; each extra byte adds one.
 
 

@@ -80,4 +80,7 @@ def write_cloud(cloud: Any, added: dict[str, Array], file: BinaryIO, compress: b
         cloud[name] = values
         if not np.array_equal(cloud[name], values, equal_nan=True):
             raise ValueError(f"column {name!r} does not fit LAS's field of that name")
-    cloud.write(file, do_compress=compress)
+    try:
+        cloud.write(file, do_compress=compress)
+    except laspy.LaspyException as error:
+        raise ValueError(f"the input's header is not valid LAS ({error!r})") from None

@@ -146,3 +146,22 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "usearch.index", None)
     with pytest.raises(ImportError, match=r"pip install \".\[ann\]\""):
         DBSCAN(algorithm="hnsw").fit(np.eye(3))
+
+
+@pytest.mark.parametrize("last", [0, -1])
+def test_a_broken_sparse_matrix_is_refused(last):
+    X = csr_array(np.eye(3))
+    X.indptr[-1] = last
+    with pytest.raises(ValueError, match="indptr decreases"):
+        DBSCAN().fit(X)
+
+
+@given(data=st.data(), X=clouds.points(st.integers(1, 5), st.integers(1, 300)))
+def test_mahalanobis_by_a_tree_is_as_by_all_pairs(data, X):
+    root = data.draw(clouds.seeds).normal(size=(X.shape[1] + 3, X.shape[1]))
+    options = {"metric": "mahalanobis", "metric_params": {"VI": root.T @ root}}
+    apart = distance(X[:, None], X, **options)
+    eps = data.draw(clouds.eps_among(apart))
+    model = DBSCAN(eps, **options).fit(X)
+    assert model.algorithm_ == "ball_tree"
+    assert_textbook(model, apart <= eps)

@@ -1,5 +1,7 @@
 """A default DBSCAN fit beside the fastest that pip installs."""
 
+import os
+import platform
 from functools import partial
 
 import numpy as np
@@ -9,6 +11,8 @@ from benchmarks.harness import OURS, Job
 from benchmarks.inputs import Real
 
 EARTH_RADIUS_M = 6_371_008.8
+AVX2 = f"{OURS}, AVX2"
+_AVX2_FEATURES = "+avx2,+fma,+bmi,+bmi2,+popcnt,+lzcnt"
 
 
 def as_euclidean(X, eps, metric):
@@ -25,6 +29,12 @@ def ours(eps, min_samples, X, factor, **parameters):
     from densescan import DBSCAN
 
     return partial(DBSCAN(eps * factor, min_samples=min_samples, **parameters).fit_predict, X)
+
+
+def ours_on_avx2(*arguments, **parameters):
+    """Numba reads these when it is first imported, which in this process is now."""
+    os.environ.update(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=_AVX2_FEATURES)
+    return ours(*arguments, **parameters)
 
 
 def scikit_learn(eps, min_samples, X, factor, metric):
@@ -49,10 +59,11 @@ def parallel_grid(eps, min_samples, X, factor, metric):
 
 def job(name, source, eps, min_samples, metric="euclidean", narrow=True, small=True):
     """`dbscan` takes at most 20 columns, and intelex, being quadratic, only small inputs."""
-    contenders = {OURS: ours, "dbscan": narrow and parallel_grid, "scikit-learn": scikit_learn}
+    contenders = {OURS: ours, AVX2: platform.machine() == "x86_64" and ours_on_avx2}
+    contenders |= {"dbscan": narrow and parallel_grid, "scikit-learn": scikit_learn}
     contenders["intelex"] = small and intelex
     bound = {k: partial(v, eps, min_samples, metric=metric) for k, v in contenders.items() if v}
-    return Job(name, source, bound, witness="scikit-learn")
+    return Job(name, source, bound, witness="scikit-learn", aside=AVX2)
 
 
 large, wide = partial(job, small=False), partial(job, narrow=False)

@@ -32,9 +32,13 @@ def nearest_in_graph(
     `sides` are the queries' and the targets'. None means that the two are one set.
     """
     lists = Lists.empty(len(rows), k, team)
+    unconditional_k = 0 if sides and len(sides[0].limits) else k
 
     def find(radius: float, block: Int64s) -> None:
-        edges, own = graph.near(block, radius, True), Lists.empty(len(block), k, Team(1))
+        edges, own = (
+            graph.near(block, radius, True, unconditional_k),
+            Lists.empty(len(block), k, Team(1)),
+        )
         if sides:
             edges = edges.allowed(block, *sides)
         else:

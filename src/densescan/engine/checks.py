@@ -56,7 +56,8 @@ def check_symmetric(X: Matrix, metric: Metric) -> None:
         alike = alike and np.allclose(X.data, mirror.data, 1e-6, 1e-9)
     else:
         blocks = (slice(at, at + 256) for at in range(0, len(X), 256))
-        alike = all(np.allclose(X[rows], X[:, rows].T, 1e-6, 1e-9) for rows in blocks)
+        halves = ((X[rows, : rows.stop], X[: rows.stop, rows].T) for rows in blocks)
+        alike = all(np.array_equal(*both) or np.allclose(*both, 1e-6, 1e-9) for both in halves)
     if not alike:
         raise ValueError(
             f"{start} its values differ from its transpose's. Take the larger of each."

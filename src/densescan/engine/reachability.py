@@ -18,7 +18,7 @@ from densescan.metrics.base import CompiledMetric, Metric
 from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix, frozen, sample_rows
 from densescan.runtime.threads import Team
-from densescan.search.graphs import Graph
+from densescan.search.graphs import Graph, PairwiseGraph
 from densescan.search.plan import plan_search
 
 _PROBE = 32
@@ -65,6 +65,11 @@ class Reachability:
             self._space, self.algorithm = OwnSpace(self._X, index), index.plan.algorithm
         else:
             self._space = graph_of(self._X, self._X, metric)
+
+    def _tabulate(self) -> None:
+        """Before a job that needs every pair twice."""
+        if isinstance(self._space, PairwiseGraph):
+            self._space = self._space.tabulated(self._team)
 
     def _graph_lists(self, graph: Graph, rows: Int64s) -> Lists:
         radii = trial_radii(graph, rows, self._metric, self._k, self._team)
@@ -117,6 +122,7 @@ class Reachability:
         self, alpha: float = 1.0, with_lists: bool = False
     ) -> tuple[Dendrogram, Lists | None]:
         """The lists, if asked for, are by place and of places."""
+        self._tabulate()
         space, names = self._space, np.arange(self.size)
         if isinstance(space, OwnSpace):
             cores, lists = space.neighbours(self._k, self._team, with_lists)
@@ -149,6 +155,7 @@ class Reachability:
 
     def ordering(self, max_eps: float) -> tuple[Ordering, Doubles]:
         """OPTICS, and the core distances."""
+        self._tabulate()
         cores, space, metric = self.core_distances(np.arange(self.size)), self._space, self._metric
         cores[cores > max_eps] = np.inf
         if not isinstance(space, OwnSpace):

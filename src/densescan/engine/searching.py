@@ -1,6 +1,7 @@
 """Runs DBSCAN on whichever search the input calls for."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from densescan.metrics.external import Pairwise
 from densescan.runtime.arrays import Array, Doubles, Int32s, Matrix, sample_rows
 from densescan.runtime.lanes import LANES
 from densescan.runtime.threads import Team
-from densescan.search.graphs import DenseGraph, Graph, PairwiseGraph, StoredGraph
+from densescan.search.graphs import BallTreeGraph, DenseGraph, Graph, PairwiseGraph, StoredGraph
 from densescan.search.plan import plan_search
 
 _WIDE = 128
@@ -56,8 +57,12 @@ def _is_mostly_zero(X: Array) -> bool:
 def _flood(
     X: Matrix, sides: Sides, parts: Parts | None, settings: Settings, team: Team
 ) -> tuple[Int32s, str]:
-    graph, min_samples = graph_of(X, X, settings.metric), float(settings.min_samples)
-    return name_graph(graph, X.shape[0], settings.eps, sides, parts, min_samples, team), "brute"
+    metric, min_samples = settings.metric, float(settings.min_samples)
+    if isinstance(metric, Pairwise) and settings.algorithm != "brute" and metric.suits_a_tree(X):
+        graph, algorithm = cast(Graph, BallTreeGraph(metric, X)), "ball_tree"
+    else:
+        graph, algorithm = graph_of(X, X, metric), "brute"
+    return name_graph(graph, X.shape[0], settings.eps, sides, parts, min_samples, team), algorithm
 
 
 def _search(

@@ -10,6 +10,9 @@ from densescan.inputs.points import first_cell
 from densescan.metrics.base import Metric
 from densescan.runtime.arrays import Doubles, Int64s
 
+_WIDEST_TREE = 15
+_HUGE = 1e50
+
 
 def scikit_learn_names() -> set[str]:
     from sklearn.neighbors import VALID_METRICS
@@ -58,6 +61,22 @@ class Pairwise(Metric):
                 "Metric 'mahalanobis' cannot invert the covariance. Drop constant or dependent "
                 "columns, or pass its inverse as metric_params={'VI': ...}."
             ) from None
+
+    def suits_a_tree(self, X: Any) -> bool:
+        """Whether a ball tree prunes, by a triangle inequality that rounding barely disturbs."""
+        if (
+            self.name != "mahalanobis"
+            or X.shape[1] > _WIDEST_TREE
+            or float(np.abs(X).max()) > _HUGE
+        ):
+            return False
+        inverse = np.asarray(self.params["VI"], np.float64)
+        if set(self.params) != {"VI"} or inverse.shape != (X.shape[1],) * 2:
+            return False
+        with np.errstate(all="ignore"):
+            scales = np.diagonal(inverse) ** -0.5  # Rounding does not depend on the columns' units.
+            unitless = inverse * scales * scales[:, None]
+        return np.allclose(unitless, unitless.T) and np.linalg.eigvalsh(unitless)[0] > 1e-4
 
     def matrix(self, A: Any, B: Any) -> Doubles:
         distances = self._measure(A, B)

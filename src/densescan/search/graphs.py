@@ -1,5 +1,6 @@
 """Searches with no geometry: they list the neighbours of a block of rows."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -8,9 +9,12 @@ import numpy as np
 from densescan.inputs.sides import Sides
 from densescan.metrics.external import Pairwise
 from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix
+from densescan.runtime.threads import Team
 
 BLOCK_PAIRS = 2**20
 _PYTHON_BLOCK_PAIRS = 2**16
+_TABLE_PAIRS = 2**24
+_TREE_ERROR = 1e-5  # Far above the rounding of the metrics that `Pairwise.suits_a_tree`.
 
 
 class Edges(NamedTuple):
@@ -36,11 +40,16 @@ class Graph(Protocol):
     @property
     def releases_gil(self) -> bool: ...
 
-    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
-        """The edges within eps. If `measured`: with distances, and eps may be one per target."""
+    def near(self, rows: Int64s, eps: Any, measured: bool = False, k: int = 0) -> Edges:
+        """The edges within eps. If `measured`: with distances, and eps may be one per target.
+
+        With `k`, any edge longer than its row's k-th may be left out.
+        """
 
 
-def _threshold(distances: Array, eps: Any, measured: bool) -> Edges:
+def _threshold(distances: Array, eps: Any, measured: bool, k: int) -> Edges:
+    if 0 < k < distances.shape[1]:
+        eps = np.fmin(np.partition(distances, k - 1)[:, k - 1 : k].astype(np.float64), eps)
     hits = np.flatnonzero(distances <= np.asarray(eps, np.float64))
     ends = hits.searchsorted(np.arange(len(distances) + 1) * distances.shape[1])
     places = np.repeat(np.arange(len(distances)), np.diff(ends))
@@ -57,10 +66,10 @@ class DenseGraph:
     def block_rows(self) -> int:
         return BLOCK_PAIRS // self.distances.shape[1] + 1
 
-    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
+    def near(self, rows: Int64s, eps: Any, measured: bool = False, k: int = 0) -> Edges:
         unbroken = rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
         block = self.distances[rows[0] : rows[-1] + 1] if unbroken else self.distances[rows]
-        return _threshold(block, eps, measured)
+        return _threshold(block, eps, measured, k)
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ class StoredGraph:
     def block_rows(self) -> int:
         return int(BLOCK_PAIRS * self.distances.shape[0] // (self.distances.nnz + 1) + 1)
 
-    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
+    def near(self, rows: Int64s, eps: Any, measured: bool = False, k: int = 0) -> Edges:
         block = self.distances[rows]
         places = np.repeat(np.arange(len(rows)), np.diff(block.indptr))
         edges = Edges(places, block.indices, block.data if measured else None)
@@ -94,5 +103,43 @@ class PairwiseGraph:
         pairs = _PYTHON_BLOCK_PAIRS if self.metric.runs_python else 4 * BLOCK_PAIRS
         return int(pairs // self.targets.shape[0] + 1)
 
-    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
-        return _threshold(self.metric.matrix(self.queries[rows], self.targets), eps, measured)
+    def near(self, rows: Int64s, eps: Any, measured: bool = False, k: int = 0) -> Edges:
+        return _threshold(self.metric.matrix(self.queries[rows], self.targets), eps, measured, k)
+
+    def tabulated(self, team: Team) -> Graph:
+        """Measured once and for all, if that takes little memory."""
+        n_rows, n_targets = self.queries.shape[0], self.targets.shape[0]
+        if n_rows * n_targets > _TABLE_PAIRS:
+            return self
+        table = np.empty((n_rows, n_targets))
+
+        def fill(block: slice) -> None:
+            table[block] = self.metric.matrix(self.queries[block], self.targets)
+
+        step = self.block_rows // 4 + 1
+        tasks = [functools.partial(fill, slice(at, at + step)) for at in range(0, n_rows, step)]
+        team.run(tasks, team.size if self.releases_gil else 1, "Measuring distances")
+        return DenseGraph(table)
+
+
+class BallTreeGraph:
+    """For Mahalanobis's distance. scikit-learn's ball tree only filters."""
+
+    releases_gil = False  # And must not run on two threads: the tree's metric has one buffer.
+
+    def __init__(self, metric: Pairwise, points: Array) -> None:
+        from sklearn.neighbors import BallTree
+
+        self._metric, self._points = metric, points
+        self._tree = BallTree(np.array(points, np.float64), metric=metric.name, **metric.params)
+        self.block_rows = 4 * BLOCK_PAIRS // len(points) + 1
+
+    def near(self, rows: Int64s, eps: Any, measured: bool = False, k: int = 0) -> Edges:
+        """Unmeasured, for one eps."""
+        found = self._tree.query_radius(self._points[rows], eps * (1 + _TREE_ERROR), True)
+        places = np.repeat(np.arange(len(rows)), list(map(len, found[0])))
+        targets, rough = map(np.concatenate, found)
+        near = rough < eps * (1 - _TREE_ERROR)
+        i, j = rows[places[~near]], targets[~near]
+        near[~near] = self._metric.paired(self._points, i, self._points, j) <= eps
+        return Edges(places, targets, None).subset(near)

@@ -205,7 +205,7 @@ class InvertedGraph:
         ratio = width ** (0.5 - 1 / metric.formula.power)  # Between Euclid's norm and this one.
         return (inner * min(ratio, 1)) ** 2, (outer * max(ratio, 1)) ** 2, error
 
-    def near(self, rows: Int64s, eps: Any, measured: bool = False) -> Edges:
+    def near(self, rows: Int64s, eps: Any, measured: bool = False, k: int = 0) -> Edges:
         index, counts = self.index, np.zeros(len(rows), np.int64)
         found = np.empty(len(rows) * index.n_rows, np.int32)
         scratch = np.zeros(len(index.postings.targets.sizes)), np.zeros(index.width)

@@ -148,7 +148,7 @@ def test_a_missing_extra_names_its_install_command(monkeypatch):
         DBSCAN(algorithm="hnsw").fit(np.eye(3))
 
 
-@pytest.mark.parametrize("last", [0, -1])
+@pytest.mark.parametrize("last", [0, -1, -(2**31)])
 def test_a_broken_sparse_matrix_is_refused(last):
     X = csr_array(np.eye(3))
     X.indptr[-1] = last

@@ -9,7 +9,9 @@ from pathlib import Path
 import laspy
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import parquet
 
 CLEAN = """\
 name,Lat,Lon,when
@@ -211,3 +213,12 @@ def test_a_cloud_that_promises_billions_is_refused(field, run):
     data[at : at + 4] = b"\xff\xff\xff\x7f"
     Path("in.laz").write_bytes(data)
     assert run("cluster in.laz --eps 1").refused("cannot be right")
+
+
+def test_a_date_past_pythons_range_in_an_unused_column(run):
+    far = pa.array([2**62] * 3, pa.timestamp("us"))
+    parquet.write_table(pa.table({"x": [0, 0, 9], "y": [0, 1, 9], "until": far}), "in.parquet")
+    assert (
+        run("cluster in.parquet --eps 1 --min-samples 2 -o out.parquet --json").facts["core"] == 2
+    )
+    assert parquet.read_table("out.parquet")["until"].combine_chunks().equals(far)

@@ -46,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         sys.stdout = None  # The reader has left; do not flush at exit.
         return 141
-    except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+    except (ValueError, TypeError, OverflowError, OSError, ImportError, MemoryError) as error:
         print("densescan: error:", " ".join(str(error).split()) or "out of memory", file=sys.stderr)
         return 1
     return 0

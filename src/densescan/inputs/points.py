@@ -94,7 +94,7 @@ def _tidy_sparse(name: str, X: Any) -> Matrix:
     # A new object, because scipy's checks write to the matrix that they check.
     rows = type(rows)((as_floats(name, rows.data), rows.indices, rows.indptr), rows.shape)
     rows.check_format()
-    if (np.diff(rows.indptr) < 0).any():  # SciPy misses this if the last entry is not above 0.
+    if (rows.indptr[1:] < rows.indptr[:-1]).any():  # SciPy's check misses some of these.
         raise ValueError(f"{name} is a broken sparse matrix: its indptr decreases.")
     if not rows.has_canonical_format:
         rows = rows.copy()

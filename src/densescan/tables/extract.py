@@ -16,7 +16,7 @@ from densescan.runtime.threads import Team
 from densescan.tables.cells import Parsed, flags, parse_numbers, plain, tidy_text
 from densescan.tables.columns import DEGREES, LATITUDE, angle_named
 from densescan.tables.dates import parse_times
-from densescan.tables.source import Reading, Source
+from densescan.tables.source import Reading, Source, is_text
 from densescan.tables.where import rows_where
 
 GROUP_SEPARATOR = "\x1f"
@@ -87,7 +87,7 @@ def _groups(source: Source, names: list[str]) -> Any:
 
 
 def _is_totals_row(source: Source, X: Array) -> bool:
-    cells = (column[-1].as_py() for column in source.table.columns[:50])
+    cells = (column[-1].as_py() for column in source.table.columns[:50] if is_text(plain(column)))
     if (
         len(X) < 3
         or not X.size

@@ -168,7 +168,11 @@ def test_bad_calls_change_nothing():
         with pytest.raises((ValueError, TypeError), match=message):
             call()
         assert (model.labels_.tolist(), model.events_) == ([0, 0], [("born", 0, ())])
-    assert model.insert([[9]], noon[:1] + 3601).tolist() == model.ids_.tolist() == [2]
+    assert (
+        model.insert([[9]], noon[:1] + np.timedelta64(3601, "s")).tolist()
+        == model.ids_.tolist()
+        == [2]
+    )
 
 
 def test_memory_follows_the_window():

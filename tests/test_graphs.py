@@ -165,3 +165,12 @@ def test_mahalanobis_by_a_tree_is_as_by_all_pairs(data, X):
     model = DBSCAN(eps, **options).fit(X)
     assert model.algorithm_ == "ball_tree"
     assert_textbook(model, apart <= eps)
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5])
+def test_distant_rows_cost_the_ball_tree_no_pair(share):
+    options = {"metric": "mahalanobis", "metric_params": {"VI": [[2.0, 1], [1, 3]]}}
+    for rng in map(np.random.default_rng, range(6)):
+        X, distant = rng.random((400, 2)) * 30, rng.random(400) < share
+        X[distant] = 1e16 * (1 + rng.random((distant.sum(), 2)))
+        assert_textbook(DBSCAN(3, **options).fit(X), distance(X[:, None], X, **options) <= 3)

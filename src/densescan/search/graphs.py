@@ -14,6 +14,8 @@ from densescan.runtime.threads import Team
 BLOCK_PAIRS = 2**20
 _PYTHON_BLOCK_PAIRS = 2**16
 _TABLE_PAIRS = 2**24
+# A Mahalanobis length of 15 columns rounds by under 225 roundoffs over the least eigenvalue, 1e-4.
+_DIAMETER_ERROR = 1e-9
 _TREE_ERROR = 1e-5  # Far above the rounding of the metrics that `Pairwise.suits_a_tree`.
 
 
@@ -131,15 +133,20 @@ class BallTreeGraph:
         from sklearn.neighbors import BallTree
 
         self._metric, self._points = metric, points
-        self._tree = BallTree(np.array(points, np.float64), metric=metric.name, **metric.params)
+        inverse = np.array(metric.params["VI"], np.float64)
+        self._tree = BallTree(np.array(points, np.float64), metric=metric.name, VI=inverse)
         self.block_rows = 4 * BLOCK_PAIRS // len(points) + 1
+        # A ball is passed over by the difference of two lengths, each up to the data's diameter.
+        self._slack = _DIAMETER_ERROR * 2 * float(metric.matrix(points[:1], points).max())
 
     def near(self, rows: Int64s, eps: Any, measured: bool = False, k: int = 0) -> Edges:
         """Unmeasured, for one eps."""
-        found = self._tree.query_radius(self._points[rows], eps * (1 + _TREE_ERROR), True)
+        outer = eps * (1 + _TREE_ERROR)
+        found = self._tree.query_radius(self._points[rows], outer + self._slack, True)
         places = np.repeat(np.arange(len(rows)), list(map(len, found[0])))
         targets, rough = map(np.concatenate, found)
         near = rough < eps * (1 - _TREE_ERROR)
-        i, j = rows[places[~near]], targets[~near]
-        near[~near] = self._metric.paired(self._points, i, self._points, j) <= eps
+        unsure = ~near & (rough <= outer)
+        i, j = rows[places[unsure]], targets[unsure]
+        near[unsure] = self._metric.paired(self._points, i, self._points, j) <= eps
         return Edges(places, targets, None).subset(near)

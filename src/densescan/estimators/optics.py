@@ -87,7 +87,7 @@ class OPTICS(Clusterer):
         if self.metric in PAIRWISE_BOOLEAN_FUNCTIONS and np.asarray(X).dtype != bool:
             message = f"Data will be converted to boolean for metric {self.metric}."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        parameters = {name: getattr(self, name) for name in DEFAULTS}
+        parameters = self._given(DEFAULTS)
         model, ordering, self.core_distances_, hierarchy = check_memory(self.memory).cache(
             fit_optics
         )(X, **parameters)

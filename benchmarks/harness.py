@@ -12,8 +12,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from benchmarks.inputs import Real
 
 OURS = "densescan"
@@ -50,6 +48,8 @@ def _family(process):
 
 
 def contend(suite, job, contender, eps_factor, folder, seconds, gigabytes):
+    import psutil  # Here, because the GPU's benchmark reads the jobs on machines without it.
+
     request = json.dumps([suite, job.name, contender, eps_factor, str(folder)])
     # These pin OpenBLAS to an old kernel on some machines, which would slow the peers.
     environment = {k: v for k, v in os.environ.items() if not k.startswith("OPENBLAS_")}

@@ -1,9 +1,9 @@
 import os
 import shutil
+from importlib.util import find_spec
 
 import pytest
 from commands import run_command
-from hypothesis import HealthCheck, Phase, settings
 
 from densescan.runtime import threads
 
@@ -11,18 +11,22 @@ from densescan.runtime import threads
 if not shutil.which("nvidia-smi"):
     os.environ["TRITON_INTERPRET"] = "1"
 
-# Seeded by default. EXAMPLES=5000 tries that many new ones, and SHRINK=1 simplifies a failure.
-settings.register_profile(
-    "densescan",
-    max_examples=int(os.environ.get("EXAMPLES", "60")),
-    derandomize="EXAMPLES" not in os.environ,
-    deadline=None,
-    report_multiple_bugs=False,
-    phases=[Phase.generate] if "SHRINK" not in os.environ else list(Phase),
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-settings.load_profile("densescan")
+# The GPU tests also run on machines that have little more than torch.
+if find_spec("hypothesis"):
+    from hypothesis import HealthCheck, Phase, settings
+
+    # Seeded by default. EXAMPLES=5000 tries that many new ones, and SHRINK=1 simplifies a failure.
+    settings.register_profile(
+        "densescan",
+        max_examples=int(os.environ.get("EXAMPLES", "60")),
+        derandomize="EXAMPLES" not in os.environ,
+        deadline=None,
+        report_multiple_bugs=False,
+        phases=[Phase.generate] if "SHRINK" not in os.environ else list(Phase),
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    settings.load_profile("densescan")
 
 
 @pytest.fixture(params=["grid", "kd_tree", "r_tree", "brute", "auto"])

@@ -3,6 +3,7 @@
 import clouds
 import numpy as np
 import pytest
+import shapes
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -88,12 +89,12 @@ def test_cosine_ignores_extreme_lengths(length, algorithm):
 @pytest.mark.parametrize(
     ("shape", "n", "width", "min_samples"),
     [
-        (clouds.lattice, 40_000, 2, 5),
-        (clouds.blobs, 40_000, 3, 6),
-        (clouds.blobs, 6_000, 2, 1_200),
-        (clouds.blobs, 4_000, 100, 5),
-        (clouds.heavy_tails, 36_000, 2, 4),
-        (clouds.thin_sheet, 5_000, 200, 5),
+        (shapes.lattice, 40_000, 2, 5),
+        (shapes.blobs, 40_000, 3, 6),
+        (shapes.blobs, 6_000, 2, 1_200),
+        (shapes.blobs, 4_000, 100, 5),
+        (shapes.heavy_tails, 36_000, 2, 4),
+        (shapes.thin_sheet, 5_000, 200, 5),
     ],
 )
 def test_deep_trees_agree_with_scikit_learn(shape, n, width, min_samples):

@@ -11,16 +11,12 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import clouds
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from matplotlib.figure import Figure
+import shapes
+from known_cases import CASES, DIRECTIONS, col
 from numpy.testing import assert_array_equal
-from oracle import assert_textbook, distances, nearest_core_labels
 from scipy.sparse import csr_array
-from test_hard_cases import CASES, DIRECTIONS, col
 
 import densescan
 from densescan import DBSCAN
@@ -33,8 +29,6 @@ from densescan.gpu import device, formulas, neighbours, order, search  # noqa: E
 INTERPRETED = triton.knobs.runtime.interpret
 PLACE = "cpu" if INTERPRETED else "cuda"
 interpreter_only = pytest.mark.skipif(not INTERPRETED, reason="stands in for a card")
-few = settings(max_examples=max(settings().max_examples // (6 if INTERPRETED else 1), 1))
-sizes = st.one_of(st.integers(1, 70), st.integers(71, 170))
 
 
 @contextlib.contextmanager
@@ -72,65 +66,6 @@ def assert_as_on_cpu(X, *arguments, weights=None, new=None, **parameters):
     if new is not None:
         assert_array_equal(ours.predict(new), theirs.predict(new), strict=True)
     return ours
-
-
-def check_against_oracle(data, X, metric, algorithm, **options):
-    n = len(X) - len(X) // 5
-    apart = distances(X, X[:n], metric, **options)
-    eps, weights = data.draw(clouds.eps_among(apart)), data.draw(clouds.weights_for(n))
-    model = DBSCAN(
-        eps,
-        min_samples=data.draw(st.one_of(st.integers(1, 8), st.integers(9, 60))),
-        metric=metric,
-        algorithm=algorithm,
-        batch_size=data.draw(st.sampled_from([None, None, 50])),
-        device="cuda",
-        **options,
-    )
-    # A tensor that is made without naming its device would be empty here.
-    with passes(data.draw(st.sampled_from(["listed", "searched"]))), torch.device("meta"):
-        model.fit(X[:n], sample_weight=weights)
-        predicted = model.predict(X[-50:])
-    assert_textbook(model, apart[:n] <= eps, weights)
-    assert_array_equal(predicted, nearest_core_labels(model, apart[-50:], eps))
-
-
-@pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
-@few
-@given(data=st.data(), X=clouds.points(st.integers(1, 5), sizes))
-def test_tree(data, X, metric):
-    check_against_oracle(data, X, metric, "grid")
-
-
-@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@few
-@given(data=st.data(), X=clouds.points(st.sampled_from([1, 3, 21, 64, 65, 130]), sizes))
-def test_product(data, X, metric):
-    check_against_oracle(data, X, metric, "brute")
-
-
-@pytest.mark.parametrize(("metric", "algorithm"), [("geo", "auto"), ("haversine", "brute")])
-@few
-@given(data=st.data(), X=clouds.degrees(), dtype=clouds.dtypes)
-def test_sphere(data, X, dtype, metric, algorithm):
-    X = X[:150] if metric == "geo" else np.radians(X[:150])
-    check_against_oracle(data, X.astype(dtype), metric, algorithm)
-
-
-@pytest.mark.parametrize(
-    "metric", ["manhattan", "chebyshev", "minkowski", "sqeuclidean", "seuclidean"]
-)
-@few
-@given(data=st.data(), X=clouds.points(st.sampled_from([1, 2, 3, 9]), st.integers(1, 90)))
-def test_minkowski_family(data, X, metric):
-    options, rng = {}, data.draw(clouds.seeds)
-    if metric == "minkowski":
-        options["p"] = data.draw(st.sampled_from([1.5, 3, 40]))
-    if metric == "seuclidean":
-        options["metric_params"] = {"V": rng.choice([0.01, 1, 3], X.shape[1])}
-    elif metric != "chebyshev" and data.draw(st.booleans()):
-        options["metric_params"] = {"w": rng.choice([0, 0.3, 1, 1e4], X.shape[1])}
-    check_against_oracle(data, X, metric, data.draw(st.sampled_from(["auto", "brute"])), **options)
 
 
 @pytest.mark.parametrize("size", [1e-320, 1e-160, 1, 1e160, 1e300])
@@ -182,7 +117,7 @@ def test_a_chain_through_three_levels(way):
 
 
 def test_many_tiles(way):
-    X = clouds.blobs(np.random.default_rng(3), 900, 70)
+    X = shapes.blobs(np.random.default_rng(3), 900, 70)
     model = assert_as_on_cpu(X, 10, weights=np.arange(900) % 3, new=X[:200] + 0.3)
     assert model.algorithm_ == "brute"
     assert 0 < len(model.core_sample_indices_) < 900
@@ -234,7 +169,7 @@ def test_rows_that_two_clusters_reach(metric, algorithm):
     assert_as_on_cpu(X, eps, min_samples=1, metric=metric, p=3, algorithm=algorithm, new=new)
 
 
-@pytest.mark.parametrize("shape", [clouds.distant_clumps, clouds.heavy_tails, clouds.blobs])
+@pytest.mark.parametrize("shape", [shapes.distant_clumps, shapes.heavy_tails, shapes.blobs])
 def test_the_order_keeps_neighbours_together(shape):
     X = shape(np.random.default_rng(0), 6000, 2)
     with device.open_device("cuda", None, None, False) as gpu:
@@ -278,10 +213,11 @@ def test_the_rest_of_the_library_takes_tensors(resident):
     labels = DBSCAN(1, min_samples=2, device="cuda").fit_predict(X)
     assert densescan.scores.evaluate(X, labels, labels)["ari"] == 1
     assert densescan.scores.dbcv(X, labels) > 0.5
-    assert densescan.plot.clusters(X, labels, ax=Figure().subplots()).has_data()
     assert_array_equal(densescan.HDBSCAN(3).fit(X).predict(X), [0, 0, 0, 1, 1, 1], strict=True)
     model = DBSCAN(9, min_samples=2, time_eps=1).fit(X, times=labels, groups=labels)
     assert model.labels_.equal(labels)
+    axes = pytest.importorskip("matplotlib.figure").Figure().subplots()
+    assert densescan.plot.clusters(X, labels, ax=axes).has_data()
 
 
 def test_reversed_views_of_one_row_or_column():

@@ -74,7 +74,7 @@ def table_lines(suite, options, folder):
         others = [
             o.seconds
             for name, o in outcomes.items()
-            if name not in (OURS, job.aside) and not o.failure
+            if name not in (OURS, *job.aside) and not o.failure
         ]
         ratio = ""
         if others and not outcomes[OURS].failure:

@@ -28,7 +28,7 @@ class Job:
     contenders: dict[str, Callable]
     witness: str | None = None  # The peer whose result ours is compared with.
     compare: Callable | None = None  # Describes two results' agreement; by default, equality.
-    aside: str | None = None  # A contender that the ratio leaves out.
+    aside: tuple[str, ...] = ()  # Contenders that the ratio leaves out.
 
 
 @dataclass(frozen=True)

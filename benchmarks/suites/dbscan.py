@@ -63,7 +63,7 @@ def job(name, source, eps, min_samples, metric="euclidean", narrow=True, small=T
     contenders |= {"dbscan": narrow and parallel_grid, "scikit-learn": scikit_learn}
     contenders["intelex"] = small and intelex
     bound = {k: partial(v, eps, min_samples, metric=metric) for k, v in contenders.items() if v}
-    return Job(name, source, bound, witness="scikit-learn", aside=AVX2)
+    return Job(name, source, bound, witness="scikit-learn", aside=(AVX2,))
 
 
 large, wide = partial(job, small=False), partial(job, narrow=False)

@@ -62,7 +62,7 @@ def job(name, source, n, width, times=1, min_samples=10):
         min_samples != 10
     )
     source = source if isinstance(source, Real) else partial(source, n=n)
-    return Job(f"{name}, {settings}{n:,} x {width}", source, bound, FORCED, aside=FORCED)
+    return Job(f"{name}, {settings}{n:,} x {width}", source, bound, FORCED, aside=(FORCED,))
 
 
 def nearest(k, X, factor, brute=False):

@@ -7,7 +7,9 @@ import importlib
 import json
 import pickle
 import re
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -31,6 +33,16 @@ def compile_launches(launches, capability):
     return compiled.values()
 
 
+def resources(binary):
+    """Registers and bytes of stack, which is where they spill, for each thread."""
+    with tempfile.NamedTemporaryFile() as file:
+        file.write(binary.asm["cubin"])
+        file.flush()
+        tool = triton.knobs.nvidia.cuobjdump.path
+        usage = subprocess.check_output([tool, "-res-usage", file.name], text=True)
+    return {name.lower(): int(size) for name, size in re.findall(r"(REG|STACK):(\d+)", usage)}
+
+
 def describe(binary):
     instructions = re.findall(
         r"^\s*(?:@\S+\s+)?([a-z]\w*(?:\.\w+)+)", binary.asm["ptx"], re.MULTILINE
@@ -40,7 +52,7 @@ def describe(binary):
         "bytes": len(binary.asm["cubin"]),
         "shared": binary.metadata.shared,
         "instructions": sorted(set(instructions)),
-    }
+    } | resources(binary)
 
 
 if __name__ == "__main__":

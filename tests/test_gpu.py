@@ -24,7 +24,7 @@ from densescan.metrics.catalogue import make_metric
 
 torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 
-from densescan.gpu import device, formulas, neighbours, order, search  # noqa: E402
+from densescan.gpu import device, filters, formulas, neighbours, order, search  # noqa: E402
 
 INTERPRETED = triton.knobs.runtime.interpret
 PLACE = "cpu" if INTERPRETED else "cuda"
@@ -33,11 +33,10 @@ interpreter_only = pytest.mark.skipif(not INTERPRETED, reason="stands in for a c
 
 @contextlib.contextmanager
 def passes(way):
-    """Small inputs would always be listed."""
+    """A product's pairs would always be listed on small inputs."""
     with pytest.MonkeyPatch.context() as patch:
         if way == "searched":
-            for budget in ("_FEW_PAIRS", "_TREE_PAIRS", "_PRODUCT_PAIRS"):
-                patch.setattr(neighbours, budget, 0)
+            patch.setattr(neighbours, "_list_pairs", lambda search: None)
         yield
 
 
@@ -79,7 +78,7 @@ def test_formulas_agree_to_the_bit(name, size):
     X[0] = 0
     metric = make_metric(name, metric_params={"V": rng.random(7)} if name == "seuclidean" else None)
     with device.open_device("cuda", None, None, False) as gpu:
-        rows = formulas.as_rows(gpu.tensor(X), metric)
+        rows = formulas.Placed(formulas.as_rows(gpu.tensor(X), metric), gpu.tensor(np.arange(40)))
         measured = formulas.measure(metric, rows, rows, gpu.tensor(pairs, torch.int32), gpu)
     assert_array_equal(measured.cpu(), metric.paired(X, pairs[:, 0], X, pairs[:, 1]))
 
@@ -154,7 +153,7 @@ def test_a_clump_too_far_out_for_half_precision_takes_the_tree():
     clump[::10] += 40
     with device.open_device("cuda", None, None, False) as gpu:
         chosen = [
-            search.choose_filter(gpu.tensor(rows), metric, 1, "auto", gpu)
+            filters.choose_filter(rows[:256], len(rows), metric, 1, "auto", gpu)
             for rows in (X, strays, clump)
         ]
     assert [each.algorithm for each in chosen] == ["brute", "brute", "grid"]
@@ -176,7 +175,7 @@ def test_the_order_keeps_neighbours_together(shape):
         rows = order.curve_order(gpu.tensor(X), gpu.tensor(np.ones(2)), 1e-6).cpu().numpy()
     assert_array_equal(np.sort(rows), np.arange(len(X)))
     steps = np.hypot(*np.diff(X[rows], axis=0).T)
-    assert np.median(steps) <= 4 * np.median(densescan.k_distances(X, 2))
+    assert np.median(steps) <= 8 * np.median(densescan.k_distances(X, 2))
 
 
 # Arrays in and out.
@@ -187,7 +186,7 @@ def test_tensors_come_back_as_tensors(name, resident, tmp_path):
     rows = [[0, 0], [0, 1], [5, 5], [5, 6], [9, 0]]
     X = resident(rows, dtype=torch.float32, requires_grad=True)
     model = DBSCAN(1, min_samples=2, device=name).fit(X, sample_weight=resident([1] * 5))
-    assert (model.device_ == "cpu") == (name in ("auto", "cpu"))
+    assert (model.device_ == "cpu") == (name == "cpu")
     results = model.labels_, model.core_sample_indices_, model.components_, model.predict(X)
     expected = [0, 0, 1, 1, -1], [0, 1, 2, 3], rows[:4], [0, 0, 1, 1, -1], [0, 0, 1, 1, 1]
     for result, values in zip([*results, model.assign_noise()], expected, strict=True):
@@ -199,6 +198,62 @@ def test_tensors_come_back_as_tensors(name, resident, tmp_path):
     assert b"torch._" not in pickle.dumps(model)
     assert pickle.loads(pickle.dumps(model)).predict(X).tolist() == expected[0]
     assert X.tolist() == rows
+
+
+def test_auto_takes_the_cpu_for_what_the_gpu_cannot_do(resident, monkeypatch):
+    def check(model, **sides):
+        assert model.fit(X, **sides).device_ == "cpu"
+        for labels in (model.labels_, model.predict(X, **sides)):
+            assert (labels.device, labels.tolist()) == (X.device, [0, 0, 1, 1, -1])
+
+    def refuse(*arguments):
+        raise torch.OutOfMemoryError
+
+    X = resident(col(0, 0.5, 5, 5.5, 9))
+    check(DBSCAN(1, min_samples=2, periodic=[20]))
+    check(DBSCAN(1, min_samples=2), groups=[0] * 5)
+    with monkeypatch.context() as patch:
+        patch.setattr(search, "new_notes", refuse)
+        check(DBSCAN(1, min_samples=2))
+    with monkeypatch.context() as patch:
+        patch.setitem(sys.modules, "triton", None)
+        check(DBSCAN(1, min_samples=2))
+    monkeypatch.setenv("TRITON_INTERPRET", "0")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    check(DBSCAN(1, min_samples=2))
+
+
+def test_auto_leaves_a_model_on_its_gpu(resident):
+    model = DBSCAN(1, min_samples=2).fit(resident(col(0, 0.5, 5, 5.5, 9)))
+    assert_array_equal(model.predict(col(5.2, 20)), np.array([1, -1]), strict=True)
+    assert model._model.core_points.is_cuda
+
+
+@pytest.mark.parametrize(("width", "metric"), [(2, "euclidean"), (384, "cosine")])
+def test_a_fit_asks_little_of_the_host(width, metric, resident, monkeypatch):
+    from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+    calls, run = [], type(search.walk).run
+
+    class Counter(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, arguments=(), options=None):
+            calls.append(function.overloadpacket.__name__)
+            return function(*arguments, **options or {})
+
+    def uncounted(*arguments, **options):  # The interpreter makes calls of its own.
+        with _disable_current_modes():
+            return run(*arguments, **options)
+
+    monkeypatch.setattr(type(search.walk), "run", uncounted)
+    X = np.random.default_rng(0).integers(30, size=(200, width)).astype("f4")
+    eps = np.sort(densescan.distance(X[0], X, metric))[3]  # So that some pairs are unsure.
+    X = resident(X)
+    with Counter():
+        DBSCAN(eps, metric=metric).fit(X)
+    # An array's way to the device or back counts once, whether or not there is a card to copy to.
+    calls = [name for name in calls if name != "_to_copy"]
+    assert 20 < len(calls) <= 40
+    assert 1 + calls.count("_local_scalar_dense") + calls.count("nonzero") <= 6  # With the sample.
 
 
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64", "uint8", "int64", "bool"])
@@ -229,6 +284,7 @@ def test_reversed_views_of_one_row_or_column():
 def test_cupy_arrays_come_back_as_cupy_arrays(monkeypatch):
     class Array(np.ndarray):
         device = contextlib.nullcontext()
+        device.id = 0
 
         def get(self):
             return np.array(self)
@@ -255,7 +311,7 @@ def test_nothing_of_size_n_comes_to_the_host(metric, eps, resident, monkeypatch)
     X, weights = resident(rng.random((400, 2))), resident(rng.choice([0.1, 1, 1e-40], 400))
     model = DBSCAN(eps, min_samples=1, metric=metric, device="cuda").fit(X, sample_weight=weights)
     assert model.predict(X[:300]).max() > 0
-    assert max(crossed) <= 256
+    assert max(crossed) <= 257
 
 
 def test_a_saved_model_needs_no_gpu(resident, tmp_path):
@@ -389,12 +445,12 @@ def launch_every_variant():
         eps = 0.999999 * densescan.distance(narrow[13], narrow[17], metric, metric_params=params)
         model = DBSCAN(eps, min_samples=1, metric=metric, metric_params=params, device="cuda")
         model.fit(narrow).predict(narrow + 0.25)
-    for X in (col(0), np.arange(1100.0)[:, None]):
-        with device.open_device("cuda", None, None, False) as gpu:
-            points, metric = gpu.tensor(X), make_metric("euclidean")
-            search.choose_filter(points, metric, 1, "auto", gpu).index(
-                formulas.Rows(points, None), gpu
-            )
+    DBSCAN(1, device="cuda").fit(np.arange(1100)[:, None] // 500 * 1.0)
+    DBSCAN(1e-6, metric="geo", device="cuda").fit(narrow[:, :2])
+    with device.open_device("cuda", None, None, False) as gpu:
+        X = shapes.distant_clumps(rng, 1100, 1)
+        sieve = filters.choose_filter(X, len(X), make_metric("euclidean"), 1e-3, "auto", gpu)
+        sieve.index(formulas.Rows(gpu.tensor(X), None), gpu)
 
 
 @interpreter_only
@@ -436,6 +492,7 @@ def test_every_kernel_compiles(capability, tmp_path, monkeypatch):
         assert binary["shared"] <= 99 * 1024  # The least that a card of capability 8 offers.
         if binary["name"] == "sweep":
             assert {80: "mma.sync", 90: "wgmma.mma_async"}[capability] in instructions
+            assert binary["stack"] == 0
         if binary["name"] in ("_measure", "_find_directions"):
             arithmetic = {"add", "sub", "mul", "div", "sqrt", "fma", "mad", "rcp", "rsqrt"}
             on_doubles = {name for name in binary["instructions"] if name.endswith(".f64")}

@@ -65,7 +65,7 @@ def add_to(commands: Any) -> None:
 def _check(options: Options) -> None:
     """Everything that can be refused before the file is read."""
     from densescan.cli.summary import check_streams
-    from densescan.engine.fit import gpu_engine
+    from densescan.engine.choose_device import gpu_engine
     from densescan.engine.settings import check_settings
     from densescan.inputs.parameters import duration
     from densescan.tables.write import ROW_ENDINGS, TABLE_ENDINGS, check_destinations

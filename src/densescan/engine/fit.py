@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -11,15 +10,14 @@ from numpy.typing import ArrayLike
 from densescan.algorithms.naming import number_clusters
 from densescan.engine import settings as options
 from densescan.engine.checks import check_values
+from densescan.engine.choose_device import try_gpu
 from densescan.engine.choose_eps import choose_eps
 from densescan.engine.clustering import Clustering
 from densescan.engine.searching import name_rows
 from densescan.engine.settings import Settings, check_combination
-from densescan.inputs.parameters import ParameterError
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
 from densescan.inputs.sides import check_sides
 from densescan.runtime.arrays import Int64s, Matrix
-from densescan.runtime.extras import import_extra
 from densescan.runtime.threads import Team
 
 
@@ -35,21 +33,6 @@ def _copy_rows(X: Matrix, rows: Int64s, team: Team) -> Matrix:
     return copy
 
 
-def gpu_engine(settings: Settings, X: Any, times: Any, groups: Any) -> Any:
-    """The module that runs jobs on a GPU, if this job can."""
-    brought = {
-        options.SPARSE: is_sparse(X),
-        options.TIMES: times is not None or settings.time_eps is not None,
-        options.GROUPS: groups is not None,
-    }
-    if math.isnan(settings.eps):
-        raise ParameterError("The GPU does not go with eps='auto'. Give eps=suggest_eps(X, ...).")
-    check_combination(settings, options.GPU, *(option for option, used in brought.items() if used))
-    for module in ("torch", "triton"):
-        import_extra(module, "gpu", "The GPU")
-    return import_module("densescan.engine.on_gpu")
-
-
 def fit_dbscan(
     X: Any,
     settings: Settings,
@@ -58,8 +41,9 @@ def fit_dbscan(
     groups: Any = None,
     device: str = "cpu",
 ) -> Clustering:
-    if device != "cpu":
-        return gpu_engine(settings, X, times, groups).fit_on_gpu(X, settings, sample_weight, device)
+    with try_gpu(device, settings, X, times, groups) as gpu:
+        if gpu:
+            return gpu.fit_on_gpu(X, settings, sample_weight, device)
     with Team(settings.n_jobs, settings.verbose) as team:
         points = as_matrix(X)
         n_rows = points.shape[0]

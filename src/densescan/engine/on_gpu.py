@@ -8,18 +8,19 @@ from densescan.engine.clustering import Clustering
 from densescan.engine.settings import Settings
 from densescan.gpu.dbscan import find_clusters
 from densescan.gpu.device import Device, open_device
-from densescan.gpu.inputs import as_tensor, check_cells, device_matrix, device_weights
+from densescan.gpu.filters import choose_filter
+from densescan.gpu.inputs import as_tensor, device_matrix, device_weights, sample_of
+from densescan.gpu.matrices import take_rows
 from densescan.gpu.predict import CoreIndex
-from densescan.inputs.devices import is_on_gpu, same_kind
+from densescan.inputs.devices import gpu_number, is_on_gpu, same_kind
 from densescan.inputs.sides import NO_SIDES, SideScheme
 from densescan.metrics.base import CompiledMetric
+from densescan.runtime.arrays import Array
 from densescan.runtime.threads import Team
 
 
 def _open(name: str, X: Any, settings: Settings) -> AbstractContextManager[Device]:
-    tensor = as_tensor(X)
-    place = None if tensor is None else tensor.device
-    return open_device(name, place, settings.batch_size, settings.verbose)
+    return open_device(name, gpu_number(X), settings.batch_size, settings.verbose)
 
 
 def check_available(name: str) -> None:
@@ -27,10 +28,9 @@ def check_available(name: str) -> None:
         pass
 
 
-def _check_values(points: Any, settings: Settings) -> None:
-    if len(points):
-        with Team(settings.n_jobs) as team:
-            check_cells(points, lambda cells: check_values(cells, settings.metric, team))
+def _checked_sample(points: Any, settings: Settings, device: Device) -> Array:
+    with Team(settings.n_jobs) as team:
+        return sample_of(points, device, lambda cells: check_values(cells, settings.metric, team))
 
 
 def fit_on_gpu(X: Any, settings: Settings, sample_weight: Any, name: str) -> Clustering:
@@ -38,24 +38,19 @@ def fit_on_gpu(X: Any, settings: Settings, sample_weight: Any, name: str) -> Clu
     with _open(name, X, settings) as device:
         points = device_matrix(X, device)
         weights = device_weights(sample_weight, len(points), device)
-        _check_values(points, settings)
-        labels, core, algorithm = find_clusters(
-            points,
-            weights,
-            cast(CompiledMetric, settings.metric),
-            settings.eps,
-            float(settings.min_samples),
-            settings.algorithm,
-            device,
+        sample, metric = _checked_sample(points, settings, device), settings.metric
+        assert isinstance(metric, CompiledMetric)
+        filter = choose_filter(
+            sample, len(points), metric, settings.eps, settings.algorithm, device
         )
-        core_rows = core.nonzero()[:, 0]
+        found = find_clusters(points, sample, weights, filter, settings.min_samples, device)
         return Clustering(
             settings,
-            algorithm,
-            labels=same_kind(labels, X),
-            core_rows=same_kind(core_rows, X),
-            core_points=same_kind(points[core_rows], X),
-            other_points=same_kind(points[~core], X),
+            filter.algorithm,
+            labels=same_kind(found.labels, X),
+            core_rows=same_kind(found.core_rows, X),
+            core_points=same_kind(take_rows(points, found.core_rows), X),
+            other_points=same_kind(take_rows(points, found.other_rows), X),
             weights=None if weights is None else same_kind(weights, X),
             sides=NO_SIDES,
             scheme=SideScheme(),
@@ -85,7 +80,8 @@ def predict_on_gpu(model: Clustering, X: Any, name: str) -> Any:
         model.check_width(points.shape[1])
         if model.transform:
             points = device_matrix(model.transform.apply(same_kind(points, None)), device, 0)
-        _check_values(points, model.settings)
+        if len(points):
+            _checked_sample(points, model.settings, device)
         if len(points) == 0 or len(model.core_rows) == 0:
             return same_kind(device.tensor(-1).repeat(len(points)), X)
         return same_kind(_core_index(model, device).predict(points, device), X)

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from densescan.engine.clustering import Clustering
 from densescan.engine.predict import predict
 from densescan.engine.saving import save_model
+from densescan.inputs.devices import is_on_gpu
 from densescan.runtime.arrays import Int64s
 
 
@@ -22,7 +23,7 @@ class Clusterer(ClusterMixin, BaseEstimator):
         return {name: getattr(self, name) for name in names}
 
     def _note_columns(self, X: Any) -> None:
-        if type(X) is np.ndarray and not hasattr(self, "feature_names_in_"):
+        if (type(X) is np.ndarray or is_on_gpu(X)) and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = X.shape[1]
         else:
             validate_data(self, X, skip_check_array=True)

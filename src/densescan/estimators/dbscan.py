@@ -46,11 +46,12 @@ class DBSCAN(Predictor):
         Threads. None and -1 use every core that the process may use, -2 all but one.
     batch_size : int, default=None
         The most rows in a thread's tile of queries, rounded to whole leaves of 32. On a GPU, the
-        most rows in flight; by default the buffers follow its free memory.
+        most rows in flight.
     device : {"auto", "cpu", "cuda", "cuda:N", "torch"}, default="auto"
-        Where `fit` and `predict` run, with the same labels. ``"auto"`` is the CPU, and ``"torch"``
-        is another name for ``"cuda"``. Wherever it runs, a torch or CuPy array on a GPU gives
-        results of its own kind on that GPU.
+        Where `fit` and `predict` run, with the same labels. ``"auto"`` keeps data that is on a
+        GPU there if it can, and otherwise takes the CPU. ``"torch"`` is another name for
+        ``"cuda"``. Wherever it runs, a torch or CuPy array on a GPU gives results of its own kind
+        on that GPU.
     periodic : sequence of float or None, default=None
         The length of a periodic box along each column. None or infinity leaves an axis open.
     time_eps : float, str or timedelta, default=None
@@ -150,7 +151,7 @@ class DBSCAN(Predictor):
             Rows of different groups are never neighbours. Labels are unique across groups.
         """
         settings = check_settings(**self._given(DEFAULTS))
-        model = fit_dbscan(X, settings, sample_weight, times, groups, check_device(self.device))
+        model = fit_dbscan(X, settings, sample_weight, times, groups, check_device(self.device, X))
         self._note_columns(X)
         return self._adopt(model, X)
 
@@ -168,7 +169,8 @@ class DBSCAN(Predictor):
         A tie goes to the lower row. Pass `times` and `groups` if the fit had them; an unseen group
         gives -1. With ``metric="precomputed"``, `X` holds distances to the fitted rows.
         """
-        return same_kind(self._predict(X, times, groups, check_device(self.device)), X)
+        device = check_device(self.device, X, self._fitted(on_host=False).core_points)
+        return same_kind(self._predict(X, times, groups, device), X)
 
     def assign_noise(self, max_distance: float | str | None = None) -> Int64s:
         """New labels in which noise takes the cluster of its nearest core point.

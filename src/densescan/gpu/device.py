@@ -1,6 +1,7 @@
 """The GPU of one job, and how work is handed to it."""
 
 import contextlib
+import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,10 +11,13 @@ import torch
 import triton
 from torch import Tensor
 
-_SHARE_OF_FREE_MEMORY = 1 / 4
+from densescan.inputs.devices import UnusableDevice
+
+_SHARE_OF_MEMORY = 1 / 8
 _BYTES_PER_PAIR = 8
 _PAIRS_PER_ROW_IN_FLIGHT = 256
 _BLOCK_ELEMENTS = 2**25
+_QUEUED_BYTES = 2**16  # CUDA takes this much from ordinary memory at once.
 
 
 @dataclass(frozen=True)
@@ -32,8 +36,11 @@ class Device:
         return self.place.type != "cuda" or torch.cuda.get_device_capability(self.place)[0] == 9
 
     def tensor(self, values: Any, dtype: torch.dtype | None = None) -> Tensor:
-        """A copy of host values."""
-        if min(getattr(values, "strides", ()), default=0) < 0:  # Even on an axis of one element.
+        """A copy of host values. A small one is queued without waiting for the GPU."""
+        values = np.asarray(values)
+        if values.nbytes <= _QUEUED_BYTES:
+            return torch.from_numpy(values.copy()).to(self.place, dtype, non_blocking=True)
+        if min(values.strides) < 0:  # Even on an axis of one element.
             values = values.copy()
         return torch.tensor(values, dtype=dtype, device=self.place)
 
@@ -43,9 +50,8 @@ class Device:
             return self.batch_size * _PAIRS_PER_ROW_IN_FLIGHT
         if self.place.type != "cuda":
             return _BLOCK_ELEMENTS
-        cached = torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        free = torch.cuda.mem_get_info()[0] + cached
-        return int(free * _SHARE_OF_FREE_MEMORY / _BYTES_PER_PAIR)
+        memory = torch.cuda.get_device_properties(self.place).total_memory
+        return int(memory * _SHARE_OF_MEMORY / _BYTES_PER_PAIR)
 
     def blocks(self, n_rows: int, width: int) -> Iterator[slice]:
         """Stretches of rows whose float64 temporaries stay small."""
@@ -53,35 +59,44 @@ class Device:
         return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, max(step, 1)))
 
 
-def _find_gpu(name: str, data_place: torch.device | None) -> torch.device:
+def _find_gpu(name: str, data_gpu: int | None) -> torch.device:
     if not torch.cuda.is_available():
         cause = "finds no usable GPU" if torch.version.cuda else "was built without CUDA"
-        raise ValueError(
+        raise UnusableDevice(
             f"Device {name!r} needs an NVIDIA GPU, but torch {torch.__version__} {cause}. "
             "Use device 'cpu', which gives the same labels."
         )
     count = torch.cuda.device_count()
-    if name != "cuda":
+    if ":" in name:
         index = int(name.partition(":")[2])
     else:
-        index = torch.cuda.current_device() if data_place is None else data_place.index
+        index = torch.cuda.current_device() if data_gpu is None else data_gpu
     if index >= count:
-        raise ValueError(f"There is no device {name!r}: the GPUs are numbered 0 to {count - 1}.")
+        raise UnusableDevice(
+            f"There is no device {name!r}: the GPUs are numbered 0 to {count - 1}."
+        )
     if torch.version.hip or torch.cuda.get_device_capability(index) < (8, 0):
-        raise ValueError(
+        raise UnusableDevice(
             f"Device {name!r} is a {torch.cuda.get_device_name(index)}, but the kernels need an "
             "NVIDIA GPU of compute capability 8.0 or more. Use device 'cpu'."
         )
+    try:
+        triton.runtime.driver.active.get_current_device()
+    except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
+        raise UnusableDevice(
+            f"Device {name!r} needs a C compiler and Python's headers, with which Triton builds "
+            f"its launcher, but that failed: {error} Install them, or use device 'cpu'."
+        ) from error
     return torch.device("cuda", index)
 
 
 @contextlib.contextmanager
 def open_device(
-    name: str, data_place: torch.device | None, batch_size: int | None, verbose: bool
+    name: str, data_gpu: int | None, batch_size: int | None, verbose: bool
 ) -> Iterator[Device]:
-    """Work goes to the current stream of that GPU. A plain "cuda" is where the data is."""
+    """Work goes to the current stream of that GPU. A name with no number is where the data is."""
     interpreted = triton.knobs.runtime.interpret
-    place = torch.device("cpu") if interpreted else _find_gpu(name, data_place)
+    place = torch.device("cpu") if interpreted else _find_gpu(name, data_gpu)
     # The interpreter computes with NumPy, which would report the overflows that filters allow for.
     with np.errstate(all="ignore") if interpreted else torch.cuda.device(place):
         try:

@@ -13,7 +13,8 @@ import triton.language as tl
 from torch import Tensor
 
 from densescan.gpu.device import Device
-from densescan.gpu.language import Block, Pointer, own_items
+from densescan.gpu.language import Block, Pointer, launch, own_items, programs
+from densescan.gpu.matrices import take_rows
 from densescan.metrics import formulas
 from densescan.metrics.base import CompiledMetric
 
@@ -32,8 +33,14 @@ class Rows(NamedTuple):
     # length`. None unless the metric is angular.
     directions: Tensor | None
 
-    def subset(self, rows: Tensor | slice) -> "Rows":
-        return Rows(self.cells[rows], None if self.directions is None else self.directions[rows])
+    def subset(self, rows: Tensor) -> "Rows":
+        directions = None if self.directions is None else take_rows(self.directions, rows)
+        return Rows(take_rows(self.cells, rows), directions)
+
+
+class Placed(NamedTuple):
+    rows: Rows
+    order: Tensor  # [position]: the row
 
 
 @triton.jit
@@ -81,22 +88,21 @@ def as_rows(X: Tensor, metric: CompiledMetric) -> Rows:
     if kind not in (formulas.COSINE, formulas.CORRELATION):
         return Rows(X, None)
     directions = X.new_empty((n_rows, 4), dtype=torch.float64)
-    _find_directions[(triton.cdiv(n_rows, _PER_PROGRAM.value),)](
-        X, directions, n_rows, kind == formulas.CORRELATION, width, **_UNFUSED
-    )
+    grid, centred = (programs(n_rows, _PER_PROGRAM),), kind == formulas.CORRELATION
+    launch(_find_directions, grid, X, directions, n_rows, centred, width, **_UNFUSED)
     return Rows(X, directions)
 
 
 @triton.jit
-def _load_direction(rows: Rows, row: Block) -> tuple[Block, Block, Block, Block]:
+def load_direction(rows: Rows, row: Block) -> tuple[Block, Block, Block, Block]:
     at = rows.directions + 4 * row
     return tl.load(at), tl.load(at + 1), tl.load(at + 2), tl.load(at + 3)
 
 
 @triton.jit
 def _cosine(a: Rows, i: Block, b: Rows, j: Block, width: tl.constexpr) -> Block:
-    first_a, mean_a, scale_a, length_a = _load_direction(a, i)
-    first_b, mean_b, scale_b, length_b = _load_direction(b, j)
+    first_a, mean_a, scale_a, length_a = load_direction(a, i)
+    first_b, mean_b, scale_b, length_b = load_direction(b, j)
     total = tl.zeros_like(first_a)
     for column in range(width):
         gap = (_cell(a.cells, i, column, width) - first_a - mean_a) * scale_a / length_a
@@ -124,8 +130,8 @@ def _minkowski(
 
 @triton.jit(do_not_specialize=["n_pairs"])
 def _measure(
-    a: Rows,
-    b: Rows,
+    a: Placed,
+    b: Placed,
     pairs: Pointer,
     weights: Pointer,
     out: Pointer,
@@ -134,29 +140,28 @@ def _measure(
     width: tl.constexpr,
 ) -> None:
     at = own_items(_PER_PROGRAM)
-    i = tl.load(pairs + 2 * at, at < n_pairs, 0).to(tl.int64)
-    j = tl.load(pairs + 2 * at + 1, at < n_pairs, 0).to(tl.int64)
+    i = tl.load(a.order + tl.load(pairs + 2 * at, at < n_pairs, 0))
+    j = tl.load(b.order + tl.load(pairs + 2 * at + 1, at < n_pairs, 0))
     if kind >= COSINE:
-        tl.store(out + at, _cosine(a, i, b, j, width), at < n_pairs)
+        tl.store(out + at, _cosine(a.rows, i, b.rows, j, width), at < n_pairs)
     else:
-        tl.store(out + at, _minkowski(a, i, b, j, weights, kind, width), at < n_pairs)
+        tl.store(out + at, _minkowski(a.rows, i, b.rows, j, weights, kind, width), at < n_pairs)
 
 
-def measure(metric: CompiledMetric, a: Rows, b: Rows, pairs: Tensor, device: Device) -> Tensor:
-    """The reference distances of `pairs`, which is [pair, row of a or row of b]."""
-    formula, width = metric.formula, a.cells.shape[1]
-    out = pairs.new_empty(len(pairs), dtype=torch.float64)
+def measure(metric: CompiledMetric, a: Placed, b: Placed, pairs: Tensor, device: Device) -> Tensor:
+    """The reference distances of `pairs`, which is [pair, position in a or in b]."""
+    formula, count, width = metric.formula, len(pairs), a.rows.cells.shape[1]
+    out = pairs.new_empty(count, dtype=torch.float64)
     if formula.kind in _ON_THE_HOST:
-        for block in device.blocks(len(pairs), 8 * width):
+        for block in device.blocks(count, 8 * width):
             here, there = (
-                rows.cells[end].cpu().numpy()
-                for rows, end in zip((a, b), pairs[block].T, strict=True)
+                take_rows(side.rows.cells, side.order[end]).cpu().numpy()
+                for side, end in zip((a, b), pairs[block].T, strict=True)
             )
             order = np.arange(len(here))
-            out[block] = torch.from_numpy(metric.paired(here, order, there, order))
-    elif len(pairs):
+            out[block] = device.tensor(metric.paired(here, order, there, order))
+    else:
         weights = device.tensor(formula.weights) if len(formula.weights) else None
-        _measure[(triton.cdiv(len(pairs), _PER_PROGRAM.value),)](
-            a, b, pairs.contiguous(), weights, out, len(pairs), formula.kind, width, **_UNFUSED
-        )
+        grid = (programs(count, _PER_PROGRAM),)
+        launch(_measure, grid, a, b, pairs, weights, out, count, formula.kind, width, **_UNFUSED)
     return out

@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from densescan.algorithms.duplicates import heap_sample
 from densescan.gpu.device import Device
+from densescan.gpu.matrices import survey
 from densescan.inputs.devices import check_tensor, is_on_gpu, is_tensor
 from densescan.inputs.points import HEAVIEST, as_floats, as_matrix, check_shape, check_weights
-from densescan.runtime.arrays import Array
+from densescan.runtime.arrays import Array, sample_rows
 
-_SIDE_BY_SIDE = 4096  # torch is slow to reduce a matrix to only a few columns.
+_LEAST_SAMPLE = 256
 
 
 def as_tensor(values: Any, name: str = "X") -> Tensor | None:
@@ -37,26 +39,23 @@ def device_matrix(X: Any, device: Device, least_rows: int = 1) -> Tensor:
     return points.to(device.place, dtype).contiguous()
 
 
-def _column_extremes(X: Tensor) -> Tensor:
-    """Two rows: each column's least and greatest value, or NaN."""
-    width = X.shape[1]
-    abreast = _SIDE_BY_SIDE // width + 1
-    whole = len(X) - len(X) % abreast
-    ends = X[:whole].view(-1, abreast * width).aminmax(dim=0) if whole else ()
-    return torch.stack(
-        torch.cat([*(end.view(-1, width) for end in ends), X[whole:]]).aminmax(dim=0)
-    )
+def sample_of(X: Tensor, device: Device, check: Callable[[Array], None] | None = None) -> Array:
+    """The rows that the host plans by.
 
-
-def check_cells(X: Tensor, check: Callable[[Array], None]) -> None:
-    """`check` judges each cell by its column. All of X comes to the host only to name a bad one."""
+    `check` judges each cell by its column and magnitude. All of X comes to the host only to name
+    a bad one.
+    """
+    rows = sample_rows(len(X), max(len(heap_sample(len(X))), _LEAST_SAMPLE))
+    sample, magnitudes = survey(X, rows, device)
     try:
-        check(_column_extremes(X).cpu().numpy())
+        if check:
+            check(magnitudes)
     except ValueError:
-        pass
+        assert check
     else:
-        return
+        return sample
     check(X.cpu().numpy())
+    return sample
 
 
 def device_weights(sample_weight: Any, n_rows: int, device: Device) -> Tensor | None:

@@ -1,10 +1,11 @@
-"""The words that the kernels share."""
+"""The words that the kernels share, and the way to launch one."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import triton
 import triton.language as tl
 
+from densescan.algorithms import attach
 from densescan.runtime import lanes
 
 Block: TypeAlias = tl.tensor  # A scalar, vector or matrix in a kernel's registers.
@@ -13,6 +14,23 @@ Pointer: TypeAlias = tl.tensor  # A tensor, as a kernel sees it.
 LANES = tl.constexpr(lanes.LANES)  # Also the threads of a warp.
 LEVEL_BITS = tl.constexpr(lanes.LANES.bit_length() - 1)
 INFINITY = tl.constexpr(float("inf"))
+NO_NAME = tl.constexpr(int(attach.NO_NAME))
+
+
+def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **options: Any) -> None:
+    """Multiplications and additions may be fused, unless the options forbid it."""
+    if all(grid):
+        kernel[grid](*arguments, **{"enable_fp_fusion": True} | options)
+
+
+def programs(count: int, each: Any) -> int:
+    """How many it takes for `count` items. `each` may be a constant of a kernel."""
+    return -(-count // getattr(each, "value", each))
+
+
+def tile_columns(width: int) -> int:
+    """Of a tile that reads a matrix in whole rows, or in long stretches of wide ones."""
+    return min(1 << (width - 1).bit_length(), 128)
 
 
 @triton.jit
@@ -28,7 +46,14 @@ def own_items(size: tl.constexpr) -> Block:
 
 @triton.jit
 def count_bits(words: Block) -> Block:
-    """Of int32. Written out because the interpreter cannot run the instruction."""
-    words -= (words >> 1) & 0x55555555
-    words = (words & 0x33333333) + ((words >> 2) & 0x33333333)
-    return (((words + (words >> 4)) & 0x0F0F0F0F) * 0x01010101) >> 24
+    """Written out for the interpreter, in the form that the compiler turns into one instruction."""
+    bits = words.to(tl.uint32)
+    bits -= (bits >> 1) & 0x55555555
+    bits = (bits & 0x33333333) + ((bits >> 2) & 0x33333333)
+    return ((((bits + (bits >> 4)) & 0x0F0F0F0F) * 0x01010101) >> 24).to(tl.int32)
+
+
+@triton.jit
+def first_bit(words: Block) -> Block:
+    """The number of the lowest bit that is set."""
+    return count_bits(~words & (words - 1))

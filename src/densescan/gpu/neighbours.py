@@ -1,108 +1,155 @@
-"""DBSCAN's three passes in two ways: from one list of all near pairs, or by a search for each."""
+"""DBSCAN's passes over the neighbours, in three ways that differ in what they keep of them.
+
+Each has `counts` of neighbours that may stop at `min_samples`. `weigh` sums their weights for the
+points that are `seeking`, or for all, and may stop at `enough`. `link` unites the sets of
+neighbouring cores. `attach` gives each other point the lowest name among its neighbours.
+"""
+
+import functools
 
 import torch
 from torch import Tensor
 
-from densescan.gpu.pairs import take_pairs
+from densescan.gpu import short_lists
+from densescan.gpu.jobs import COUNT, LINK, LIST, LOWEST, WEIGH
+from densescan.gpu.language import NO_NAME
+from densescan.gpu.pairs import Pairs, new_notes, take_pairs
 from densescan.gpu.search import Search
-from densescan.gpu.union_find import Components
-from densescan.gpu.visitors import COUNT, LIST, LOWEST, NO_NAME, Visitor, new_notes
+from densescan.gpu.union_find import find_roots
+from densescan.gpu.visitors import Visitor
 
+_NO_NAME, _SLOTS = NO_NAME.value, short_lists.SLOTS.value
 # Listed pairs for each row. Past these, passes that can stop early cost less than the list.
-_TREE_PAIRS, _PRODUCT_PAIRS = 6, 512
-_FEW_PAIRS = 2**22
+_PRODUCT_PAIRS = 1024
 
 
-class Listed:
-    """Each pair of distinct neighbours, once."""
-
-    def __init__(self, search: Search, batches: list[Tensor]) -> None:
-        self._index, self._batches = search.targets, batches
-
-    def sum_near(self, seeking: Tensor, weights: Tensor | None, enough: float) -> Tensor:
-        totals = self._index.everyone().double() if weights is None else weights.clone()
-        for pairs in self._batches:
-            take_pairs(pairs, totals, weights, COUNT.value, mutual=True)
-        return totals
-
-    def link(self, core: Tensor) -> Tensor:
-        components = Components(core)
-        for pairs in self._batches:
-            components.unite(pairs)
-        return components.roots()
-
-    def attach(self, seeking: Tensor, names: Tensor) -> Tensor:
-        best = names.clone()  # A core point's neighbours have its name or none.
-        for pairs in self._batches:
-            take_pairs(pairs, best, names, LOWEST.value, mutual=True)
-        return best
-
-
-def lowest_other_names(
-    search: Search, seeking: Tensor, own: Tensor, names: Tensor, half: bool, label: str
+def lowest_names(
+    search: Search, seeking: Tensor | None, names: Tensor, label: str, own: Tensor | None = None
 ) -> Tensor:
     """For each query: the lowest of its neighbours' `names` that is not its `own`, or NO_NAME."""
-    lowest = search.targets.fold(names, torch.amin, NO_NAME.value)
-    highest = search.targets.fold(names.where(names != NO_NAME.value, -1), torch.amax, -1)
-    best = search.queries.full(NO_NAME.value, torch.int32)
-    visitor = Visitor(seeking, best, names, lowest, highest, own)
-    for unsure in search.visit(visitor, LOWEST.value, half, label):
-        take_pairs(search.settle(unsure), best, names, LOWEST.value)
-    return best
+    best, summaries = search.queries.full(_NO_NAME, torch.int32), search.targets.summarise(names)
+    return search.run(Visitor(best, seeking, names, summaries, own), LOWEST, label)
 
 
 class Searched:
-    def __init__(self, search: Search) -> None:
-        self._index, self._search = search.targets, search
+    """Nothing is kept: each pass is a search."""
 
-    def sum_near(self, seeking: Tensor, weights: Tensor | None, enough: float) -> Tensor:
-        """A sum may stop once it is `enough`."""
-        index, search = self._index, self._search
-        each = index.everyone().double() if weights is None else weights
-        visitor = Visitor(
-            seeking,
-            index.full(0, torch.float64),
-            weights,
-            index.fold(each, torch.sum, 0),
-            enough=search.device.tensor([enough], torch.float64),
-        )
-        for unsure in search.visit(visitor, COUNT.value, False, "Counting neighbours"):
-            take_pairs(search.settle(unsure), visitor.states, weights, COUNT.value)
-        return visitor.states
+    def __init__(self, search: Search, min_samples: int | None) -> None:
+        """`min_samples` is None if there are weights."""
+        self._index, self._search, self._min_samples = search.targets, search, min_samples
 
-    def link(self, core: Tensor) -> Tensor:
-        """In each round, every point joins the lowest other component among its earlier neighbours.
+    def _count(self, counts: Tensor, enough: int, lists: Tensor | None = None) -> Tensor:
+        limit = counts.new_full((), enough)
+        visitor = Visitor(counts, enough=limit, lists=lists)
+        return self._search.run(visitor, COUNT, "Counting neighbours")
 
-        One that finds none never will. A component with a pair left is joined to another within
-        two rounds, so the rounds are few.
+    @functools.cached_property
+    def counts(self) -> Tensor:
+        assert self._min_samples is not None
+        return self._count(self._index.full(0, torch.int32), self._min_samples)
+
+    def weigh(self, seeking: Tensor | None, weights: Tensor, enough: float) -> Tensor:
+        totals, summaries = self._index.full(0, torch.float64), self._index.summarise(weights)
+        limit = totals.new_full((), enough)
+        visitor = Visitor(totals, seeking, weights, summaries, enough=limit)
+        return self._search.run(visitor, WEIGH, "Weighing neighbours")
+
+    def link(self, parents: Tensor) -> None:
+        """Borůvka's rounds: every point joins the lowest other set among its neighbours.
+
+        One that finds none never will, and each round halves the sets that have a pair left.
         """
-        components, seeking = Components(core), core
-        while True:
-            roots = components.roots()
-            found = lowest_other_names(self._search, seeking, roots, roots, True, "Linking cores")
-            seeking = found != NO_NAME.value
-            finders = seeking.nonzero()[:, 0]
-            if len(finders) == 0:
-                return roots
-            components.unite(torch.stack([roots[finders], found[finders]], 1))
+        seeking = parents != _NO_NAME
+        while seeking.any():
+            roots = find_roots(parents)
+            found = lowest_names(self._search, seeking, roots, "Linking cores", roots)
+            seeking = (found != _NO_NAME) & seeking
+            ends = torch.stack([roots, found.where(seeking, roots)], 1)
+            take_pairs(Pairs(ends.where(seeking[:, None], 0)), parents, None, LINK)
 
-    def attach(self, seeking: Tensor, names: Tensor) -> Tensor:
-        return lowest_other_names(
-            self._search, seeking, names, names, False, "Attaching borders"
-        ).minimum(names)
+    def _attach(self, seeking: Tensor, names: Tensor) -> Tensor:
+        return lowest_names(self._search, seeking, names, "Attaching borders")
+
+    def attach(self, names: Tensor) -> Tensor:
+        seeking = names == _NO_NAME
+        if self._min_samples is not None:
+            seeking &= self.counts > 1
+        return self._attach(seeking, names).minimum(names)
 
 
-def find_neighbours(search: Search) -> Listed | Searched:
-    """Listing is given up as soon as the pairs pass their budget."""
-    index, device = search.targets, search.device
-    n_rows, each = len(index.order), _PRODUCT_PAIRS if search.filter.is_product else _TREE_PAIRS
-    room = min(max(n_rows * each, _FEW_PAIRS), n_rows**2, device.pair_budget())
-    near = new_notes(room, device.place)
-    settled: list[Tensor] = []
-    visitor = Visitor(index.everyone(), index.full(torch.inf, torch.float32), near=near)
-    for unsure in search.visit(visitor, LIST.value, True, "Finding neighbours"):
-        count = int(near.tally[0])
-        if count + sum(map(len, settled)) + len(unsure) > room:
-            return Searched(search)
-        settled.append(search.settle(unsure))
-    return Listed(search, [near.pairs[:count], *settled])
+class ShortListed(Searched):
+    """For the tree: a short list for each point, and searches for the crowded ones alone."""
+
+    def __init__(self, search: Search, min_samples: int | None) -> None:
+        super().__init__(search, min_samples)
+        self.counts = self._index.full(0, torch.int32)
+        self._lists = short_lists.new_lists(self.counts)
+        self._count(self.counts, max(min_samples or 0, _SLOTS + 1), self._lists)
+
+    def weigh(self, seeking: Tensor | None, weights: Tensor, enough: float) -> Tensor:
+        crowded = self.counts > _SLOTS
+        totals = super().weigh(crowded if seeking is None else crowded & seeking, weights, enough)
+        return totals.add_(short_lists.fold(self._lists, self.counts, weights, WEIGH))
+
+    def link(self, parents: Tensor) -> None:
+        short_lists.link(self._lists, self.counts, parents)
+        roots = find_roots(parents, self.counts, _SLOTS + 1)
+        visitor = Visitor(parents, None, roots, self._index.summarise(roots), roots)
+        self._search.run(visitor, LINK, "Linking cores")
+
+    def attach(self, names: Tensor) -> Tensor:
+        best = short_lists.fold(self._lists, self.counts, names, LOWEST)
+        if self._min_samples is not None and self._min_samples <= _SLOTS + 1:
+            return best  # Every crowded point is core.
+        return self._attach((self.counts > _SLOTS) & (names == _NO_NAME), names).minimum(best)
+
+
+class Listed:
+    """For the product: each pair of distinct neighbours, once."""
+
+    def __init__(self, search: Search, batches: list[Pairs]) -> None:
+        self._index, self._batches = search.targets, batches
+
+    def _take(self, states: Tensor, marks: Tensor | None, job: object) -> Tensor:
+        for pairs in self._batches:
+            take_pairs(pairs, states, marks, job, mutual=job is not LINK)
+        return states
+
+    @functools.cached_property
+    def counts(self) -> Tensor:
+        return self._take(self._index.full(1, torch.int32), None, COUNT)
+
+    def weigh(self, seeking: Tensor | None, weights: Tensor, enough: float) -> Tensor:
+        return self._take(weights.clone(), weights, WEIGH)
+
+    def link(self, parents: Tensor) -> None:
+        self._take(parents, None, LINK)
+
+    def attach(self, names: Tensor) -> Tensor:
+        return self._take(
+            names.clone(), names, LOWEST
+        )  # A core's neighbours have its name or none.
+
+
+def _list_pairs(search: Search) -> Listed | None:
+    """None as soon as the pairs pass their budget."""
+    n_rows, device = search.targets.size, search.device
+    room = min(n_rows * min(n_rows, _PRODUCT_PAIRS), device.pair_budget())
+    try:
+        near = new_notes(room, device.place)
+    except torch.OutOfMemoryError:
+        return None
+    batches, n_unsure = [], 0
+    for unsure in search.visit(Visitor(near=near), LIST, "Finding neighbours"):
+        n_unsure += len(unsure)
+        if 2 * n_unsure > room:
+            return None
+        batches.append(search.settle(unsure.clone()))
+    count = int(near.tally)
+    return Listed(search, [Pairs(near.pairs[:count]), *batches]) if count <= near.room else None
+
+
+def find_neighbours(search: Search, min_samples: int | None) -> Listed | Searched:
+    if not search.filter.is_product:
+        return ShortListed(search, min_samples)
+    return _list_pairs(search) or Searched(search, min_samples)

@@ -4,11 +4,15 @@ import torch
 from torch import Tensor
 
 from densescan.gpu.device import Device
+from densescan.gpu.filters import choose_filter
 from densescan.gpu.formulas import Rows, as_rows
-from densescan.gpu.neighbours import lowest_other_names
-from densescan.gpu.points import merge_heaps, sociable_rows
-from densescan.gpu.search import Search, choose_filter
-from densescan.gpu.visitors import CLOSEST, LIST, NO_NAME, Visitor
+from densescan.gpu.inputs import sample_of
+from densescan.gpu.jobs import CLOSEST, LIST
+from densescan.gpu.language import NO_NAME
+from densescan.gpu.neighbours import lowest_names
+from densescan.gpu.points import has_heaps, merge_heaps, sociable_rows
+from densescan.gpu.search import Search
+from densescan.gpu.visitors import Visitor
 from densescan.metrics.base import CompiledMetric
 
 
@@ -28,12 +32,14 @@ class CoreIndex:
         asked: str,
         device: Device,
     ) -> None:
-        self.place, self._filter = device.place, choose_filter(cores, metric, eps, asked, device)
+        self.place, sample = device.place, sample_of(cores, device)
+        self._filter = choose_filter(sample, len(cores), metric, eps, asked, device)
         rows = as_rows(cores, metric)
         if (kept := sociable_rows(rows, eps)) is not None:
             rows, labels = rows.subset(kept), labels[kept]
-        if heaps := merge_heaps(rows.cells):
-            rows, labels = rows.subset(heaps[0]), labels[heaps[0]]
+        if len(labels) and has_heaps(sample, len(cores)):
+            firsts = merge_heaps(rows.cells)[0]
+            rows, labels = rows.subset(firsts), labels[firsts]
         self._labels = labels.int()
         self._index = self._filter.index(rows, device) if len(labels) else None
 
@@ -43,7 +49,7 @@ class CoreIndex:
 
     def _decide(self, search: Search, pairs: Tensor, labels: Tensor) -> None:
         """`pairs` holds all the rivals for the nearest core of some queries."""
-        queries, count = search.queries.order[pairs[:, 0]].long(), len(labels)
+        queries, count = search.queries.order[pairs[:, 0]], len(labels)
         rows = search.targets.order[pairs[:, 1]]
         offered = self._labels[rows]
         # Rivals of one cluster need no measuring.
@@ -58,14 +64,13 @@ class CoreIndex:
     def _by_nearest_core(self, rows: Rows, device: Device) -> Tensor:
         """For rows that have a core within eps."""
         search, plan = self._search(rows, device), self._filter.plan
-        visitor = Visitor(search.queries.everyone(), search.queries.full(torch.inf, torch.float32))
-        for _ in search.visit(visitor, CLOSEST.value, False, "Finding the nearest cores"):
-            pass
+        radii = search.queries.full(torch.inf, torch.float32)
+        search.run(Visitor(radii), CLOSEST, "Finding the nearest cores")
         # Widened to hold every target that the formula could rank before the one found.
-        radii = visitor.states.mul_(1 + 4 * plan.relative_error)
+        radii *= 1 + 4 * plan.relative_error
         radii += 4 * plan.metric.reach(plan.width).error / plan.unit
         labels = self._labels.new_empty(len(rows.cells))
-        for pairs in search.visit(visitor, LIST.value, False, "Ranking the nearest cores"):
+        for pairs in search.visit(Visitor(radii=radii), LIST, "Ranking the nearest cores"):
             self._decide(search, pairs, labels)
         return labels
 
@@ -73,11 +78,8 @@ class CoreIndex:
         """Only a row that two clusters reach needs its nearest core."""
         search, nobody = self._search(rows, device), NO_NAME.value
         queries, names = search.queries, search.targets.placed(self._labels, nobody)
-        own = queries.full(nobody, torch.int32)
-        first = lowest_other_names(
-            search, queries.everyone(), own, names, False, "Finding clusters"
-        )
-        second = lowest_other_names(search, first != nobody, first, names, False, "Finding rivals")
+        first = lowest_names(search, None, names, "Finding clusters")
+        second = lowest_names(search, first != nobody, names, "Finding rivals", first)
         labels = self._labels.new_empty(len(rows.cells))
         labels[queries.order] = first.where(first != nobody, -1)[: len(labels)]
         torn = queries.order[second[: len(labels)] != nobody]
@@ -88,7 +90,8 @@ class CoreIndex:
     def predict(self, X: Tensor, device: Device) -> Tensor:
         rows, labels = as_rows(X, self._filter.plan.metric), self._labels.new_full((len(X),), -1)
         kept = sociable_rows(rows, self._filter.eps)
-        if self._index and (kept is None or len(kept)):
-            places = slice(None) if kept is None else kept
-            labels[places] = self._labels_of(rows.subset(places), device)
+        if self._index and kept is None:
+            labels = self._labels_of(rows, device)
+        elif self._index and kept is not None and len(kept):
+            labels[kept] = self._labels_of(rows.subset(kept), device)
         return labels.long()

@@ -1,6 +1,9 @@
-"""The box tree of `search/tree.py` on the device, with the same frames and so the same slack."""
+"""The box tree: leaves of 32 consecutive points of an order, under nodes of 32 children.
 
-import itertools
+Nodes are numbered level by level, leaves first, each level padded to whole families of 32. The
+root has no box. Coordinates are the points' own, halved so that no difference overflows.
+"""
+
 from typing import NamedTuple
 
 import torch
@@ -8,33 +11,42 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from densescan.gpu.language import INFINITY, LANES, Block, Pointer, own_items
-from densescan.search import tree as on_cpu
+from densescan.gpu.language import LANES, LEVEL_BITS, Block, Pointer, launch, own_items, programs
 
-SLACK_PER_UNIT = tl.constexpr(on_cpu.SLACK_PER_UNIT)
-_LEAST_SLACK = tl.constexpr(on_cpu.LEAST_SLACK)
-# A length past this counts as infinite, so that no finite one hides an overflow.
-_LONGEST = tl.constexpr(1e36)
+_LEAST_SCALE = 1e-15  # And its inverse is the largest at which float32 loses nothing of note.
 
 
 class Tree(NamedTuple):
-    """Nodes are numbered level by level, leaves first, each padded to whole families of 32."""
+    coordinates: Tensor  # [leaf, axis, lane]; lanes past the last point repeat it
+    boxes: Tensor  # [family, axis, low or high, lane]
 
-    offsets: Tensor  # [leaf, axis, lane]
-    slack: Tensor  # [position]
-    origins: Tensor  # [family, axis, lane], the only float64
-    lows: Tensor  # [family, axis, lane]
-    highs: Tensor
-    sizes: Tensor  # [node]
-    scales: Tensor  # [axis]
-    # The number of points, the level of the root's children, and each level's first node.
-    outline: Tensor
+
+def level_families(n_points: int) -> list[int]:
+    families = [programs(n_points, LANES.value**2)]
+    while families[-1] > 1:
+        families.append(programs(families[-1], LANES))
+    return families
 
 
 @triton.jit
-def place_of(node: Block, axis: Block, width: tl.constexpr) -> Block:
-    """In an array of [family, axis, lane]; or of a position in [leaf, axis, lane]."""
-    return (node // LANES * width + axis) * LANES + node % LANES
+def level_size(n_points: Block, level: Block) -> Block:
+    """In nodes, with the padding."""
+    return (((n_points - 1) >> tl.minimum((level + 2) * LEVEL_BITS, 31)) + 1) * LANES
+
+
+@triton.jit
+def column_of(tree: Tree, leaf: Block, axis: Block, width: tl.constexpr) -> Pointer:
+    return tree.coordinates + (leaf.to(tl.int64) * width + axis) * LANES
+
+
+@triton.jit
+def low_of(tree: Tree, node: Block, axis: Block, width: tl.constexpr) -> Pointer:
+    """The high end lies `LANES` further on."""
+    return (
+        tree.boxes
+        + ((node >> LEVEL_BITS).to(tl.int64) * width + axis) * (2 * LANES)
+        + (node & LANES - 1)
+    )
 
 
 @triton.jit(do_not_specialize=["n_children", "first_child", "first_node"])
@@ -42,67 +54,44 @@ def _fill_level(
     tree: Tree,
     points: Pointer,
     rows: Pointer,
-    middle: Pointer,
-    bounds: Pointer,
     n_children: Block,
     first_child: Block,
     first_node: Block,
-    leaves: tl.constexpr,
     width: tl.constexpr,
 ) -> None:
-    """A program boxes one node's points or children. `bounds` is [family, axis, lane, end]."""
-    node = first_node + tl.program_id(0).to(tl.int64)
-    slots = own_items(LANES)
-    children = first_child + tl.minimum(slots, n_children - 1)
-    if leaves:
-        children = tl.load(rows + children).to(tl.int64)
-    lengths = tl.zeros([LANES], tl.float32)
-    size = tl.zeros([], tl.float32)
+    """A program boxes a family of leaves, or without `points` a family of higher nodes."""
+    index, lane = own_items(LANES), tl.arange(0, LANES)[None, :]
+    children = first_child + tl.minimum(index[:, None] * LANES + lane, n_children - 1)
+    if points is not None:
+        children = tl.load(rows + children)
     for axis in range(width):
-        if leaves:
-            lows = tl.load(points + children * width + axis).to(tl.float64)
+        if points is not None:
+            lows = tl.load(points + children * width + axis).to(tree.boxes.dtype.element_ty) * 0.5
             highs = lows
+            tl.store(column_of(tree, index[:, None], axis, width) + lane, lows)
         else:
-            lows = tl.load(bounds + 2 * place_of(children, axis, width))
-            highs = tl.load(bounds + 2 * place_of(children, axis, width) + 1)
-        low, high, scale = tl.min(lows), tl.max(highs), tl.load(tree.scales + axis)
-        origin = tl.minimum(tl.maximum(tl.load(middle + axis).to(tl.float64), low), high)
-        at = place_of(node, axis, width)
-        tl.store(bounds + 2 * at, low)
-        tl.store(bounds + 2 * at + 1, high)
-        tl.store(tree.origins + at, origin)
-        tl.store(tree.lows + at, ((low - origin) * scale).to(tl.float32))
-        tl.store(tree.highs + at, ((high - origin) * scale).to(tl.float32))
-        size += ((high - low) * scale).to(tl.float32)
-        if leaves:
-            offsets = ((lows - origin) * scale).to(tl.float32)
-            tl.store(tree.offsets + place_of(slots, axis, width), offsets)
-            lengths += tl.abs(offsets)
-    tl.store(tree.sizes + node, tl.where(size < _LONGEST, size, INFINITY))
-    if leaves:
-        slack = tl.where(lengths < _LONGEST, lengths * SLACK_PER_UNIT + _LEAST_SLACK, INFINITY)
-        tl.store(tree.slack + slots, slack)
+            lows = tl.load(low_of(tree, children, axis, width))
+            highs = tl.load(low_of(tree, children, axis, width) + LANES)
+        tl.store(low_of(tree, first_node + index, axis, width), tl.min(lows, 1))
+        tl.store(low_of(tree, first_node + index, axis, width) + LANES, tl.max(highs, 1))
 
 
-def build_tree(points: Tensor, rows: Tensor, scales: Tensor, middle: Tensor) -> Tree:
-    (n_rows, width), lanes = points.shape, LANES.value
-    counts = on_cpu.level_counts(triton.cdiv(n_rows, lanes))[:-1]  # The root needs no box.
-    *starts, n_nodes = itertools.accumulate((c + -c % lanes for c in counts), initial=0)
-    singles, boxes = scales.float(), (n_nodes // lanes, width, lanes)
+def suits_float32(scales: list[float]) -> bool:
+    return all(scale == 0 or _LEAST_SCALE < scale < 1 / _LEAST_SCALE for scale in scales)
+
+
+def build_tree(points: Tensor, rows: Tensor, dtype: torch.dtype) -> Tree:
+    (n_children, width), lanes = points.shape, LANES.value
+    families = level_families(n_children)
     tree = Tree(
-        offsets=singles.new_empty((counts[0], width, lanes)),
-        slack=singles.new_empty(counts[0] * lanes),
-        origins=scales.new_zeros(boxes),
-        lows=singles.new_zeros(boxes),
-        highs=singles.new_zeros(boxes),
-        sizes=singles.new_zeros(n_nodes),
-        scales=scales,
-        outline=torch.tensor([n_rows, len(counts) - 1, *starts], device=points.device),
+        points.new_empty((families[0] * lanes, width, lanes), dtype=dtype),
+        points.new_empty((sum(families), width, 2, lanes), dtype=dtype),
     )
-    bounds = scales.new_empty((*boxes, 2))
-    below = zip([n_rows, *counts], [0, *starts], strict=True)
-    for level, (count, start, children) in enumerate(zip(counts, starts, below, strict=False)):
-        _fill_level[(count,)](
-            tree, points, rows, middle, bounds, *children, start, level == 0, width, num_warps=1
-        )
+    below: tuple[Tensor | None, ...] = points, rows
+    first_child = first_node = 0
+    for count in families:
+        numbers = n_children, first_child, first_node
+        launch(_fill_level, (count,), tree, *below, *numbers, width, num_warps=8)
+        below, n_children = (None, None), programs(n_children, lanes)
+        first_child, first_node = first_node, first_node + count * lanes
     return tree

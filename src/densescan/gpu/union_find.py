@@ -1,6 +1,8 @@
-"""Disjoint sets that many warps join at once: the only kernels that read what others write.
+"""Disjoint sets of core points that many warps join at once.
 
-A parent is only ever lowered, and by an atomic, so there is no cycle and every loop ends.
+`parents` goes by position, and is NO_NAME for a point that is not core. A parent is only ever
+lowered, and by an atomic, so there is no cycle and every loop ends. A stale reading is still a
+member of the same set, so readings may come from a cache.
 """
 
 import torch
@@ -8,56 +10,71 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from densescan.gpu.language import LANES, Block, Pointer, any_of, own_items
-from densescan.gpu.visitors import NO_NAME
+from densescan.gpu.language import NO_NAME, Block, Pointer, any_of, launch, own_items, programs
+
+# A program is one warp, so that its loops need no barrier.
+PER_PROGRAM = tl.constexpr(64)
+_PLANTED = tl.constexpr(1024)
 
 
 @triton.jit
-def _find(parents: Pointer, point: Block) -> Block:
-    parent = tl.load(parents + point, volatile=True)
+def find(parents: Pointer, point: Block) -> Block:
+    """The root. NO_NAME stays as it is."""
+    parent = tl.load(parents + point, point != NO_NAME, NO_NAME)
     while any_of(parent != point):
-        grandparent = tl.load(parents + parent, volatile=True)
+        grandparent = tl.load(parents + parent, parent != point, parent)
         tl.atomic_min(parents + point, grandparent, grandparent != parent, sem="relaxed")
         point, parent = parent, grandparent
     return point
 
 
-@triton.jit(do_not_specialize=["count"])
-def _unite(parents: Pointer, core: Pointer, pairs: Pointer, count: Block) -> None:
-    at = own_items(LANES)
-    a, b = tl.load(pairs + 2 * at, at < count, 0), tl.load(pairs + 2 * at + 1, at < count, 0)
-    apart = tl.load(core + a) & tl.load(core + b) & (a != b)
+@triton.jit
+def unite(parents: Pointer, a: Block, b: Block) -> Block:
+    """Where neither is NO_NAME. Gives a low member of a's set."""
+    apart = (a != b) & (a != NO_NAME) & (b != NO_NAME)
+    own = a
     while any_of(apart):
-        a, b = _find(parents, a), _find(parents, b)
+        a, b = (
+            find(parents, tl.where(apart, a, NO_NAME)),
+            find(parents, tl.where(apart, b, NO_NAME)),
+        )
         high, low = tl.maximum(a, b), tl.minimum(a, b)
+        own = tl.minimum(own, low)
         apart &= high != low
         former = tl.atomic_min(parents + high, low, apart, sem="relaxed")
         # If `high` was hooked meanwhile, it keeps the lower of two parents, which must be joined.
         apart &= former != high
-        a, b = tl.where(apart, former, low), low
+        a, b = former, low
+    return own
 
 
-@triton.jit
-def _note_roots(parents: Pointer, core: Pointer, roots: Pointer) -> None:
-    at = own_items(LANES).to(tl.int32)
-    tl.store(roots + at, tl.where(tl.load(core + at), _find(parents, at), NO_NAME))
+@triton.jit(do_not_specialize=["count", "least", "n_points"])
+def _plant(totals: Pointer, parents: Pointer, count: Block, least: Block, n_points: Block) -> None:
+    at = own_items(_PLANTED)
+    core = tl.load(totals + at, at < n_points, 0).to(tl.int32) >= least
+    tl.store(parents + at, tl.where(core, at, NO_NAME), at < count)
 
 
-class Components:
-    """Of the core points. `core` is by position, padded to whole leaves."""
+def single_cores(totals: Tensor, least: int, n_points: int) -> Tensor:
+    """The parents, while each point whose total is `least` or more is a set of its own."""
+    parents, count = torch.empty_like(totals, dtype=torch.int32), len(totals)
+    launch(_plant, (programs(count, _PLANTED),), totals, parents, count, least, n_points)
+    return parents
 
-    def __init__(self, core: Tensor) -> None:
-        self._core = core
-        self._parents = torch.arange(len(core), dtype=torch.int32, device=core.device)
 
-    def unite(self, pairs: Tensor) -> None:
-        """Pairs with an end that is not core are passed over."""
-        if len(pairs):
-            grid = (triton.cdiv(len(pairs), LANES.value),)
-            _unite[grid](self._parents, self._core, pairs.contiguous(), len(pairs), num_warps=1)
+@triton.jit(do_not_specialize=["count", "least"])
+def _note_roots(
+    parents: Pointer, totals: Pointer, roots: Pointer, count: Block, least: Block
+) -> None:
+    at = own_items(PER_PROGRAM)
+    wanted = at < count
+    if totals is not None:
+        wanted &= tl.load(totals + at, wanted, 0) >= least
+    tl.store(roots + at, find(parents, tl.load(parents + at, wanted, NO_NAME)), at < count)
 
-    def roots(self) -> Tensor:
-        """The lowest position in each point's component, or NO_NAME if it is not core."""
-        roots = torch.empty_like(self._parents)
-        _note_roots[(len(roots) // LANES.value,)](self._parents, self._core, roots, num_warps=1)
-        return roots
+
+def find_roots(parents: Tensor, totals: Tensor | None = None, least: int = 0) -> Tensor:
+    """NO_NAME for the points that are not core, or whose total is below `least`."""
+    roots, grid = torch.empty_like(parents), (programs(len(parents), PER_PROGRAM),)
+    launch(_note_roots, grid, parents, totals, roots, len(parents), least, num_warps=1)
+    return roots

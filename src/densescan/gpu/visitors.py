@@ -1,51 +1,35 @@
 """What a search does with the pairs that it finds, for the tree and the product alike.
 
 Each query has one number, its state, which a program keeps in a register and merges into memory at
-its end. Nothing that a search reads is written while it runs, so its results cannot depend on the
-order of its programs. Pairs that the filter cannot decide are noted, to be judged afterwards.
+its end. A filter gives its verdicts as words, with a bit for each of 32 consecutive targets. Pairs
+that it cannot decide are noted, to be judged afterwards.
 """
 
 from typing import NamedTuple
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from densescan.algorithms import attach
-from densescan.gpu.language import INFINITY, LANES, Block, count_bits
-
-# The jobs, and each one's state.
-COUNT = tl.constexpr(0)  # The neighbours' weight so far, until it is `enough`.
-LOWEST = tl.constexpr(1)  # The lowest name among the neighbours, other than the query's own.
-CLOSEST = tl.constexpr(2)  # A scaled radius that holds a target, as small as the filter can tell.
-LIST = tl.constexpr(3)  # A fixed scaled radius, within which pairs are noted.
-
-NO_NAME = tl.constexpr(int(attach.NO_NAME))
-
-
-class Notes(NamedTuple):
-    """A bounded list of pairs, in no order. If it overflows, all of it is void."""
-
-    pairs: Tensor  # [pair, query or target], as int32 positions
-    tally: Tensor  # The pairs offered, and the room for them.
-
-
-def new_notes(room: int, place: torch.device) -> Notes:
-    pairs = torch.empty((room, 2), dtype=torch.int32, device=place)
-    return Notes(pairs, torch.tensor([0, room], device=place))
+from densescan.gpu import short_lists
+from densescan.gpu.jobs import CLOSEST, COUNT, LINK, LIST, LOWEST, WEIGH
+from densescan.gpu.language import LANES, NO_NAME, Block, any_of, count_bits, first_bit
+from densescan.gpu.pairs import Notes, note
+from densescan.gpu.summaries import names_in
+from densescan.gpu.union_find import find, unite
 
 
 class Visitor(NamedTuple):
     """Arrays go by position, padded to whole blocks. A job leaves what it does not use None."""
 
-    seeking: Tensor  # [query]: whether it takes part
-    states: Tensor  # [query]
+    states: Tensor | None = None  # [query]; for LINK, the parents
+    seeking: Tensor | None = None  # [query]: whether it takes part. None means all.
     marks: Tensor | None = None  # [target]: weights, or names that are NO_NAME unless core
-    node_lows: Tensor | None = None  # [node]: the total weight, or the lowest name
-    node_highs: Tensor | None = None  # [node]: the highest name
+    summaries: Tensor | None = None  # [node]: of the marks
     own_names: Tensor | None = None  # [query]
     enough: Tensor | None = None
+    lists: Tensor | None = None  # Short lists, for COUNT to fill.
+    radii: Tensor | None = None  # [query]: scaled, for LIST, if they are less than eps
     near: Notes | None = None  # For LIST's sure pairs. Without it they count as unsure.
 
 
@@ -54,123 +38,164 @@ def begin(
     visitor: Visitor, query: Block, start: Block, stop: Block, job: tl.constexpr
 ) -> tuple[Block, Block]:
     """Which of a block's queries take part in this launch, and their states."""
-    seeking = tl.load(visitor.seeking + query) & (query >= start) & (query < stop)
-    if job == COUNT:
-        state = tl.zeros(query.shape, tl.float64)
-    elif job == LOWEST:
-        state = tl.full(query.shape, NO_NAME, tl.int32)
-    elif job == CLOSEST:
-        state = tl.full(query.shape, INFINITY, tl.float32)
+    seeking = (query >= start) & (query < stop)
+    if visitor.seeking is not None:
+        seeking &= tl.load(visitor.seeking + query)
+    if job == LINK:
+        state = tl.load(visitor.marks + query, seeking, NO_NAME)
+        seeking = state != NO_NAME
+    elif job == LIST:
+        state = tl.zeros_like(query)
     else:
+        # Other programs may have got some way. However stale the reading, it is safe to go by.
         state = tl.load(visitor.states + query)
+        if job == COUNT or job == WEIGH:
+            seeking, state = unfinished(visitor, seeking, state), tl.zeros_like(state)
     return seeking, state
 
 
 @triton.jit
 def finish(visitor: Visitor, query: Block, seeking: Block, state: Block, job: tl.constexpr) -> None:
-    if job == COUNT:
-        tl.atomic_add(visitor.states + query, state, seeking, sem="relaxed")
-    elif job != LIST:
-        tl.atomic_min(visitor.states + query, state, seeking, sem="relaxed")
+    if job == COUNT or job == WEIGH:
+        tl.atomic_add(visitor.states + query, state, seeking & (state != 0), sem="relaxed")
+    elif job == LOWEST or job == CLOSEST:
+        lower = state < tl.load(visitor.states + query)
+        tl.atomic_min(visitor.states + query, state, seeking & lower, sem="relaxed")
 
 
 @triton.jit
-def outer_radii(state: Block, maybe: Block, job: tl.constexpr) -> Block:
-    return tl.minimum(state, maybe) if job >= CLOSEST else tl.zeros(state.shape, tl.float32) + maybe
+def outer_radii(visitor: Visitor, query: Block, maybe: Block) -> Block:
+    radii = tl.zeros(query.shape, tl.float32) + maybe
+    if visitor.radii is not None:
+        radii = tl.minimum(tl.load(visitor.radii + query), radii)
+    return radii
 
 
 @triton.jit
-def unfinished(visitor: Visitor, seeking: Block, state: Block, job: tl.constexpr) -> Block:
-    if job == COUNT:
+def unfinished(visitor: Visitor, seeking: Block, state: Block) -> Block:
+    if visitor.enough is not None:
         seeking &= state < tl.load(visitor.enough)
     return seeking
 
 
 @triton.jit
+def of_use(visitor: Visitor, nodes: Block, active: Block, state: Block, job: tl.constexpr) -> Block:
+    """Whether any active query could have a use for each of 32 nodes."""
+    useful = nodes >= 0
+    if job == LOWEST:
+        useful = names_in(visitor.summaries, nodes)[0] < tl.max(tl.where(active, state, 0))
+    elif job == LINK:
+        lowest, alone = names_in(visitor.summaries, nodes)
+        own = find(visitor.states, tl.where(active, state, NO_NAME))
+        common = tl.min(own)
+        joined = find(visitor.states, tl.where(alone, lowest, NO_NAME)) == common
+        useful = (lowest != NO_NAME) & (~joined | any_of(active & (own != common)))
+    return useful
+
+
+@triton.jit
 def narrow(
     visitor: Visitor, query: Block, active: Block, state: Block, node: Block, job: tl.constexpr
-) -> Block:
-    """The queries that have a use for this node of the targets."""
+) -> tuple[Block, Block]:
+    """The queries that have a use for this node of the targets, and all their states."""
     if job == LOWEST:
-        lowest, own = tl.load(visitor.node_lows + node), tl.load(visitor.own_names + query)
-        active &= (lowest < state) & ((lowest != own) | (tl.load(visitor.node_highs + node) != own))
-    return active
+        lowest, alone = names_in(visitor.summaries, node)
+        active &= lowest < state
+        if visitor.own_names is not None:
+            active &= ~alone | (lowest != tl.load(visitor.own_names + query))
+    elif job == LINK:
+        lowest, alone = names_in(visitor.summaries, node)
+        state = find(visitor.states, state)
+        if alone:
+            active &= find(visitor.states, tl.zeros_like(state) + lowest) != state
+    return active, state
 
 
 @triton.jit
-def _as_words(flags: Block, axis: tl.constexpr) -> Block:
-    """As [query, word], where a word is a mask of 32 targets."""
-    bits = tl.full([LANES], 1, tl.int32) << tl.arange(0, LANES)
-    if axis == 0:
-        words = tl.sum(tl.where(flags, bits[:, None], 0), 0)[:, None]
+def take_node(
+    visitor: Visitor, covering: Block, state: Block, node: Block, size: Block, job: tl.constexpr
+) -> tuple[Block, Block]:
+    """For queries that have all `size` points of a node within reach: which took it, and states."""
+    if job == WEIGH:
+        state += tl.where(covering, tl.load(visitor.summaries + node), 0.0)
     else:
-        split = tl.reshape(flags, [flags.shape[0], flags.shape[1] // LANES, LANES])
-        words = tl.sum(tl.where(split, bits[None, None, :], 0), 2)
-    return words
+        covering &= state > short_lists.SLOTS  # Until then, each neighbour is listed.
+        state += tl.where(covering, size, 0)
+    return covering, state
 
 
 @triton.jit
-def _note(notes: Notes, words: Block, query: Block, firsts: Block) -> Block:
-    """Append the pairs, and say whether there was room. `firsts` is each word's first target."""
-    counts = count_bits(words)
-    by_query = tl.sum(counts, 1)
-    total = tl.sum(by_query)
-    fits = total == 0
-    if total > 0:
-        base = tl.atomic_add(notes.tally, total.to(tl.int64), sem="relaxed")
-        fits = base + total <= tl.load(notes.tally + 1)
-        at = tl.cumsum(by_query, 0)[:, None] - tl.cumsum(counts, 1)
-        pairs = notes.pairs + 2 * base
-        left = tl.where(fits, tl.max(counts), 0)
-        while left > 0:
-            lowest = words & -words
-            tl.store(pairs + 2 * at, query[:, None], words != 0)
-            tl.store(pairs + 2 * at + 1, firsts + count_bits(lowest - 1), words != 0)
-            words ^= lowest
-            at += 1
-            left -= 1
-    return fits
+def _weigh(visitor: Visitor, state: Block, first: Block, near: Block) -> Block:
+    left = tl.max(count_bits(near))
+    while left > 0:
+        state += tl.load(visitor.marks + first + first_bit(near), near != 0, 0)
+        near &= near - 1
+        left -= 1
+    return state
 
 
 @triton.jit
-def take_block(
+def _take_names(
+    visitor: Visitor,
+    query: Block,
+    state: Block,
+    first: Block,
+    near: Block,
+    doubts: Block,
+    job: tl.constexpr,
+) -> tuple[Block, Block]:
+    """The new states, and the doubts that could change them."""
+    words, known = near | doubts, tl.full(query.shape, NO_NAME, tl.int32)
+    if visitor.own_names is not None:
+        known = tl.load(visitor.own_names + query)
+    left = tl.max(count_bits(words))
+    while left > 0:
+        bit = words & -words
+        name = tl.load(visitor.marks + first + first_bit(words), words != 0, NO_NAME)
+        useful = (name != known) & ((name < state) if job == LOWEST else (name != NO_NAME))
+        taken = useful & (near & bit != 0)
+        if job == LOWEST:
+            state = tl.where(taken, name, state)
+        else:
+            state = unite(visitor.states, state, tl.where(taken, name, NO_NAME))
+            known = tl.where(taken, name, known)
+        doubts = tl.where(useful, doubts, doubts & ~bit)
+        words ^= bit
+        left -= 1
+    return state, doubts
+
+
+@triton.jit
+def before(ends: Block, first: Block) -> Block:
+    """Words of the targets from `first` on that come before `ends`."""
+    count = tl.minimum(tl.maximum(ends - first, 0), LANES)
+    return ((tl.full([], 1, tl.int64) << count) - 1).to(tl.int32)
+
+
+@triton.jit
+def take_words(
     visitor: Visitor,
     unsure: Notes,
     query: Block,
     state: Block,
-    first_target: Block,
-    ends: Block,
+    first: Block,
     near: Block,
-    far: Block,
-    axis: tl.constexpr,
+    possible: Block,
     job: tl.constexpr,
 ) -> tuple[Block, Block]:
-    """The new states, and whether the notes had room. Not for CLOSEST, which needs no pairs.
-
-    `near` and `far` are the filter's sure verdicts, with targets along `axis`. A query needs only
-    the targets before its entry of `ends`, which is 0 if it is not active.
-    """
-    firsts = first_target + tl.arange(0, near.shape[axis] // LANES)[None, :] * LANES
-    needed = tl.minimum(tl.maximum(ends[:, None] - firsts, 0), LANES)
-    needed = ((tl.full([], 1, tl.int64) << needed) - 1).to(tl.int32)
-    if visitor.marks is not None:
-        target = first_target + tl.arange(0, near.shape[axis])
-        marks = tl.expand_dims(tl.load(visitor.marks + target), 1 - axis)
-    if job == LOWEST:
-        others = marks != tl.expand_dims(tl.load(visitor.own_names + query), axis)
-        lowest = tl.min(tl.where(near & others, marks, NO_NAME), axis)
-        state = tl.where((ends > 0) & (lowest < state), lowest, state)
-        doubts = _as_words(~far & others & (marks < tl.expand_dims(state, axis)), axis)
+    """The new states, and whether the notes had room. Not for CLOSEST, which needs no pairs."""
+    near &= possible
+    doubts, fits = possible ^ near, tl.full([], True, tl.int1)
+    if job == COUNT:
+        if visitor.lists is not None:
+            short_lists.extend(visitor.lists, query, state, near, first)
+        state += count_bits(near)
+    elif job == WEIGH:
+        state = _weigh(visitor, state, first, near)
+    elif job != LIST:
+        state, doubts = _take_names(visitor, query, state, first, near, doubts, job)
+    elif visitor.near is not None:
+        fits = note(visitor.near, near, query, first)
     else:
-        doubts = _as_words(~far, axis)
-    fits = tl.full([], True, tl.int1)
-    if job == COUNT or visitor.near is not None:
-        certain = _as_words(near, axis) & needed
-        doubts &= ~certain
-        if job == LIST:
-            fits = _note(visitor.near, certain, query, firsts)
-        elif visitor.marks is None:
-            state += tl.sum(count_bits(certain), 1).to(tl.float64)
-        else:
-            state += tl.where(ends > 0, tl.sum(tl.where(near, marks, 0.0), axis), 0.0)
-    return state, fits & _note(unsure, doubts & needed, query, firsts)
+        doubts = possible
+    return state, fits & note(unsure, doubts, query, first)

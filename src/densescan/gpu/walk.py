@@ -1,255 +1,143 @@
-"""The traversal of `search/walk.py`: one warp takes a leaf of queries through the tree."""
-
-from typing import NamedTuple
+"""The traversal of a box tree: one warp takes a leaf of queries through it, from near to far."""
 
 import triton
 import triton.language as tl
-from torch import Tensor
 
-from densescan.gpu import visitors
+from densescan.gpu import leaf_view, visitors
+from densescan.gpu.jobs import CLOSEST, COUNT, LINK, WEIGH
 from densescan.gpu.language import INFINITY, LANES, LEVEL_BITS, Block, any_of
-from densescan.gpu.tree import SLACK_PER_UNIT, Tree, place_of
-from densescan.gpu.visitors import CLOSEST, COUNT, Notes, Visitor
-from densescan.metrics import norms
-
-SQUARE, SUM, MAX, POWER = (tl.constexpr(number) for number in range(4))
-NORMS = {
-    norms.SquareNorm: SQUARE.value,
-    norms.SumNorm: SUM.value,
-    norms.MaxNorm: MAX.value,
-    norms.PowerNorm: POWER.value,
-}
-_UNDERFLOW = tl.constexpr(norms.UNDERFLOW)
-
-
-class Trees(NamedTuple):
-    queries: Tree
-    targets: Tree
-    numbers: Tensor  # float32: the inner radius, the outer radius and the norm's power
+from densescan.gpu.leaf_view import Trees, View
+from densescan.gpu.pairs import Notes
+from densescan.gpu.tree import level_size
+from densescan.gpu.visitors import Visitor
 
 
 @triton.jit
-def _add(trees: Trees, total: Block, gap: Block, norm: tl.constexpr) -> Block:
-    """As in `metrics/norms.py`. The GPU's logarithm and power err less than `PowerNorm`'s."""
-    if norm == SQUARE:
-        total += gap * gap
-    elif norm == SUM:
-        total += tl.abs(gap)
-    elif norm == MAX:
-        total = tl.maximum(total, tl.abs(gap))
-    else:
-        total += tl.exp2(tl.load(trees.numbers + 2) * tl.log2(tl.abs(gap)))
-    return total
-
-
-@triton.jit
-def _length_at_most(trees: Trees, total: Block, norm: tl.constexpr) -> Block:
-    total += _UNDERFLOW
-    if norm == SQUARE:
-        total = tl.sqrt(total)
-    elif norm == POWER:
-        total = tl.exp2(tl.log2(total) / tl.load(trees.numbers + 2))
-    return total
-
-
-@triton.jit
-def _outer_limit(trees: Trees, radius: Block, norm: tl.constexpr) -> Block:
-    return _add(trees, tl.zeros_like(radius) + _UNDERFLOW, radius, norm)
-
-
-@triton.jit
-def _inner_limit(trees: Trees, radius: Block, norm: tl.constexpr) -> Block:
-    total = _add(trees, tl.zeros_like(radius), radius, norm)
-    return tl.where(radius > 0, total - _UNDERFLOW, -INFINITY)
-
-
-@triton.jit
-def _shift(trees: Trees, leaf: Block, node: Block, axis: Block, width: tl.constexpr) -> Block:
-    """The query leaf's origin, seen from a target node's."""
-    exact = tl.load(trees.queries.origins + place_of(leaf, axis, width)) - tl.load(
-        trees.targets.origins + place_of(node, axis, width)
-    )
-    return (exact * tl.load(trees.targets.scales + axis)).to(tl.float32)
-
-
-@triton.jit
-def _box(tree: Tree, node: Block, axis: Block, width: tl.constexpr) -> tuple[Block, Block]:
-    at = place_of(node, axis, width)
-    return tl.load(tree.lows + at), tl.load(tree.highs + at)
-
-
-@triton.jit
-def _slack(trees: Trees, node: Block, apart: Block) -> Block:
-    size = tl.load(trees.targets.sizes + node)
-    return tl.where(apart < size, apart, size) * SLACK_PER_UNIT
-
-
-@triton.jit
-def _family(trees: Trees, level: Block, parent: Block, end: Block) -> tuple[Block, Block]:
-    """A parent's 32 nodes on `level`, and which of them start before the position `end`."""
+def _family(level: Block, parent: Block, end: Block) -> tuple[Block, Block]:
+    """A parent's 32 children on `level`, and which of them start before the position `end`."""
     index = parent * LANES + tl.arange(0, LANES)
-    first_node = tl.load(trees.targets.outline + 2 + level)
-    return first_node + index, index << (LEVEL_BITS * (level + 1)) < end
+    return index, index <= (end - 1) >> (level + 1) * LEVEL_BITS
 
 
 @triton.jit
-def _between_boxes(
-    trees: Trees, leaf: Block, nodes: Block, norm: tl.constexpr, width: tl.constexpr
-) -> tuple[Block, Block]:
-    """Totals for the way from the query leaf's box to each node's, and their slack."""
-    total = tl.zeros([LANES], tl.float32)
-    apart = tl.zeros([LANES], tl.float32)
-    for axis in range(width):
-        shift = _shift(trees, leaf, nodes, axis, width)
-        own_low, own_high = _box(trees.queries, leaf, axis, width)
-        lows, highs = _box(trees.targets, nodes, axis, width)
-        gap = tl.maximum(shift + own_low - highs, lows - (shift + own_high))
-        total = _add(trees, total, tl.maximum(gap, 0.0), norm)
-        apart += tl.abs(shift)
-    return total, _slack(trees, nodes, apart)
-
-
-@triton.jit
-def _moved(trees: Trees, leaf: Block, node: Block, axis: Block, width: tl.constexpr) -> Block:
-    """The queries, seen from a target node's origin."""
-    offsets = tl.load(trees.queries.offsets + (leaf * width + axis) * LANES + tl.arange(0, LANES))
-    return offsets + _shift(trees, leaf, node, axis, width)
-
-
-@triton.jit
-def _to_box(
-    trees: Trees, leaf: Block, node: Block, norm: tl.constexpr, width: tl.constexpr
-) -> tuple[Block, Block, Block]:
-    """Each query's totals for the nearest and the farthest point of a box, and the box's slack."""
-    nearest = tl.zeros([LANES], tl.float32)
-    farthest = tl.zeros([LANES], tl.float32)
-    apart = tl.zeros([], tl.float32)
-    for axis in range(width):
-        moved = _moved(trees, leaf, node, axis, width)
-        low, high = _box(trees.targets, node, axis, width)
-        nearest = _add(trees, nearest, moved - tl.minimum(tl.maximum(moved, low), high), norm)
-        farthest = _add(trees, farthest, tl.maximum(high - moved, moved - low), norm)
-        apart += tl.abs(_shift(trees, leaf, node, axis, width))
-    return nearest, farthest, _slack(trees, node, apart)
-
-
-@triton.jit
-def _to_points(
-    trees: Trees, leaf: Block, node: Block, norm: tl.constexpr, width: tl.constexpr
-) -> Block:
-    """Totals as [target, query], so that each thread holds all of one query's."""
-    totals = tl.zeros([LANES, LANES], tl.float32)
-    for axis in range(width):
-        column = tl.load(
-            trees.targets.offsets + (node * width + axis) * LANES + tl.arange(0, LANES)
-        )
-        gaps = column[:, None] - _moved(trees, leaf, node, axis, width)[None, :]
-        totals = _add(trees, totals, gaps, norm)
-    return totals
-
-
-@triton.jit
-def _closest_leaf(trees: Trees, leaf: Block, norm: tl.constexpr, width: tl.constexpr) -> Block:
+def _closest_leaf(view: View, n_targets: Block, norm: tl.constexpr, width: tl.constexpr) -> Block:
     """A guess, by always stepping down to the nearest box."""
-    level = tl.load(trees.targets.outline + 1)
-    index = tl.zeros([], tl.int64)
+    level = tl.zeros([], tl.int32)
+    first_node, best = level, level
+    while level_size(n_targets, level) > LANES:
+        first_node += level_size(n_targets, level)
+        level += 1
     while level >= 0:
-        nodes, exist = _family(trees, level, index, tl.load(trees.targets.outline))
-        totals, _ = _between_boxes(trees, leaf, nodes, norm, width)
-        index = index * LANES + tl.argmin(tl.where(exist & (totals >= 0), totals, INFINITY), 0)
+        index, exist = _family(level, best, n_targets)
+        totals = leaf_view.between_boxes(view, first_node + index, norm, width)
+        best = best * LANES + tl.argmin(tl.where(exist & (totals >= 0), totals, INFINITY), 0)
         level -= 1
-    return index
+        first_node -= level_size(n_targets, level)
+    return best
 
 
-@triton.jit(do_not_specialize=["start", "stop"])
+@triton.jit
+def _as_words(flags: Block) -> Block:
+    bits = tl.full([LANES], 1, tl.int32) << tl.arange(0, LANES)
+    return tl.sum(tl.where(flags, bits[:, None], 0), 0)
+
+
+@triton.jit(do_not_specialize=["start", "stop", "n_targets"])
 def walk(
     trees: Trees,
     visitor: Visitor,
     unsure: Notes,
     start: Block,
     stop: Block,
+    n_targets: Block,
+    sure: Block,
+    maybe: Block,
+    power: Block,
     job: tl.constexpr,
-    half: tl.constexpr,
     norm: tl.constexpr,
     width: tl.constexpr,
 ) -> None:
-    """Depth first. With `half`, a query meets only the targets at positions before its own."""
-    lane = tl.arange(0, LANES)
-    leaf = start // LANES + tl.program_id(0).to(tl.int64)
-    query = leaf.to(tl.int32) * LANES + lane
+    """It starts in a home leaf's family, and climbs a level whenever all below is done."""
+    lane, leaf = tl.arange(0, LANES), start // LANES + tl.program_id(0)
+    query = leaf * LANES + lane
     seeking, state = visitors.begin(visitor, query, start, stop, job)
-    sure, maybe = tl.load(trees.numbers), tl.load(trees.numbers + 1)
-    own_slack = tl.load(trees.queries.slack + query)
-    end = leaf * LANES + LANES - 1 if half else tl.load(trees.targets.outline)
-    ends = query if half else end.to(tl.int32)
-    # Nodes are taken in order of their number's XOR with this leaf's, which leads there first.
-    home = tl.zeros([], tl.int64)
-    if job == COUNT:
-        home = leaf
-    elif job == CLOSEST:
-        home = _closest_leaf(trees, leaf, norm, width)
+    going = any_of(seeking)
+    if not going:
+        return
+    view = leaf_view.view_from(trees, leaf, power, width)
+    slack = leaf_view.own_slack(view, width)
+    inner = leaf_view.inner_limit(view, sure - slack, norm)
+    outer = leaf_view.outer_limit(view, visitors.outer_radii(visitor, query, maybe) + slack, norm)
+    end, ends = n_targets, n_targets
+    if job == LINK:  # Each pair is needed only once.
+        end, ends = tl.minimum(leaf * LANES + LANES, n_targets), query
+    if job == CLOSEST:
+        home = _closest_leaf(view, n_targets, norm, width)
+    else:
+        # With the leaf before, so that the first neighbours found form chains along the curve.
+        home = tl.minimum(tl.maximum(leaf - 1, 0), (n_targets - 1) // LANES)
 
     # The stack is two bits for each lane and level: whether that child of the level's parent is
     # still to be visited, and whether that query has a use for the parent.
-    top = tl.load(trees.targets.outline + 1).to(tl.int32)
-    waiting = tl.zeros([LANES], tl.int32)
-    interested = seeking.to(tl.int32) << top
-    level, parent, arrived = top, tl.zeros([], tl.int64), any_of(seeking)
-    going = arrived
-    while going & (level <= top):
-        active = visitors.unfinished(visitor, (interested >> level) & 1 != 0, state, job)
-        radii = own_slack + visitors.outer_radii(state, maybe, job)
+    waiting, interested = tl.zeros([LANES], tl.int32), -seeking.to(tl.int32)
+    level = tl.zeros([], tl.int32)
+    highest, first_node, parent = level, level, home // LANES
+    arrived, done_child = going, level - 1
+    while going:
+        active = visitors.unfinished(visitor, (interested >> level) & 1 != 0, state)
         if arrived:
-            nodes, exist = _family(trees, level, parent, end)
-            totals, slack = _between_boxes(trees, leaf, nodes, norm, width)
-            far = totals > _outer_limit(trees, slack + tl.max(tl.where(active, radii, 0.0)), norm)
-            waiting |= (exist & ~far).to(tl.int32) << level
-        digit = (home >> LEVEL_BITS * level).to(tl.int32) % LANES
+            index, due = _family(level, parent, end)
+            totals = leaf_view.between_boxes(view, first_node + index, norm, width)
+            due &= ~(totals > tl.max(tl.where(active, outer, 0.0))) & (index != done_child)
+            if any_of(due):
+                due &= visitors.of_use(visitor, first_node + index, active, state, job)
+            waiting |= due.to(tl.int32) << level
+        # Children are taken in order of their number's XOR with the way home.
+        digit = (home >> level * LEVEL_BITS) & LANES - 1
         turn = tl.min(tl.where((waiting >> level) & 1 != 0, lane ^ digit, LANES))
-        arrived = tl.full([], False, tl.int1)
         if turn == LANES:
-            level += 1
-            parent //= LANES
+            size = level_size(n_targets, level)
+            going, arrived = size > LANES, level == highest
+            first_node, level, done_child, parent = (
+                first_node + size,
+                level + 1,
+                parent,
+                parent >> LEVEL_BITS,
+            )
+            highest = tl.maximum(highest, level)
         else:
             waiting ^= (lane == turn ^ digit).to(tl.int32) << level
-            index = parent * LANES + (turn ^ digit)
-            node = tl.load(trees.targets.outline + 2 + level) + index
-            active = visitors.narrow(visitor, query, active, state, node, job)
-            if any_of(active):
-                nearest, farthest, node_slack = _to_box(trees, leaf, node, norm, width)
-                outer = _outer_limit(trees, radii + node_slack, norm)
-                inner = _inner_limit(trees, sure - (own_slack + node_slack), norm)
-                active &= ~(nearest > outer)
-                if job == COUNT:
-                    covering = active & (farthest < inner)
-                    state += tl.where(covering, tl.load(visitor.node_lows + node), 0.0)
-                    active &= ~covering
-                if any_of(active):
-                    if level > 0:
-                        level -= 1
-                        parent = index
-                        interested = interested & ~(1 << level) | active.to(tl.int32) << level
-                        arrived = tl.full([], True, tl.int1)
-                    else:
-                        pairs = _to_points(trees, leaf, node, norm, width)
-                        if job == CLOSEST:
-                            # Lanes past the last target repeat it.
-                            closest = _length_at_most(trees, tl.min(pairs, 0), norm)
-                            closest += own_slack + node_slack
-                            state = tl.where(active & (closest < state), closest, state)
-                        else:
-                            state, going = visitors.take_block(
-                                visitor,
-                                unsure,
-                                query,
-                                state,
-                                node.to(tl.int32) * LANES,
-                                tl.where(active, ends, 0),
-                                pairs < inner[None, :],
-                                pairs > outer[None, :],
-                                0,
-                                job,
-                            )
-                if job == COUNT:
-                    going &= any_of(visitors.unfinished(visitor, seeking, state, job))
+            child = parent * LANES + (turn ^ digit)
+            node = first_node + child
+            active, state = visitors.narrow(visitor, query, active, state, node, job)
+            nearest, farthest = leaf_view.to_box(view, node, norm, width)
+            active &= ~(nearest > outer)
+            if job == COUNT or job == WEIGH:
+                bits = (level + 1) * LEVEL_BITS
+                points = tl.minimum(n_targets - (child << bits), 1 << bits)
+                covering = active & (farthest < inner)
+                covering, state = visitors.take_node(visitor, covering, state, node, points, job)
+                active &= ~covering
+            needed = any_of(active)
+            arrived = needed & (level > 0)
+            if arrived:
+                level, parent, done_child = level - 1, child, tl.full([], -1, tl.int32)
+                first_node -= level_size(n_targets, level)
+                interested = interested & ~(1 << level) | active.to(tl.int32) << level
+            elif needed:
+                pairs = leaf_view.to_points(view, node, norm, width)
+                if job == CLOSEST:
+                    closest = leaf_view.length_at_most(view, tl.min(pairs, 0), norm) + slack
+                    state = tl.where(active & (closest < state), closest, state)
+                    outer = leaf_view.outer_limit(view, tl.minimum(state, maybe) + slack, norm)
+                else:
+                    first = node * LANES
+                    wanted = tl.where(active, visitors.before(ends, first), 0)
+                    near = _as_words(pairs < inner[None, :])
+                    possible = ~_as_words(pairs > outer[None, :]) & wanted
+                    state, going = visitors.take_words(
+                        visitor, unsure, query, state, first, near, possible, job
+                    )
+            if visitor.enough is not None:
+                going &= any_of(visitors.unfinished(visitor, seeking, state))
     visitors.finish(visitor, query, seeking, state, job)

@@ -7,12 +7,18 @@ from typing import Any
 from densescan.inputs.parameters import ParameterError
 
 
-def check_device(device: object) -> str:
-    """Gives "cpu", "cuda" or "cuda:N". No card has run the kernels, so "auto" takes none."""
+class UnusableDevice(ValueError):
+    """The machine lacks the GPU that was asked for, or something that it needs."""
+
+
+def check_device(device: object, *data: object) -> str:
+    """Gives "cpu", "cuda" or "cuda:N", or leaves "auto" if some of the `data` is on a GPU."""
     name = str(device) if _is_instance(device, "torch", "device") else device
     if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|torch|cuda(:[0-9]{1,4})?", name):
         raise ParameterError(f"device {device!r} is unknown. Use auto, cpu, cuda or cuda:N.")
-    return {"auto": "cpu", "torch": "cuda"}.get(name, name)
+    if name == "auto" and not any(map(is_on_gpu, data)):
+        return "cpu"
+    return "cuda" if name == "torch" else name
 
 
 def _is_instance(value: object, library: str, kind: str) -> bool:
@@ -27,13 +33,21 @@ def is_on_gpu(values: Any) -> bool:
     return values.is_cuda if is_tensor(values) else _is_instance(values, "cupy", "ndarray")
 
 
+def gpu_number(values: Any) -> int | None:
+    """Of the GPU that holds the values, if one does."""
+    if not is_on_gpu(values):
+        return None
+    return values.device.index if is_tensor(values) else values.device.id
+
+
 def check_tensor(name: str, tensor: Any) -> Any:
     """A plain tensor with the same values, of a type that NumPy has too."""
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or tensor.is_quantized:
         raise ValueError(f"{name} is a sparse, nested, quantized or meta tensor. Give a plain one.")
     is_short = tensor.is_floating_point() and tensor.element_size() < 4
-    return (tensor.float() if is_short else tensor).detach().resolve_conj().resolve_neg()
+    tensor = tensor.detach() if tensor.requires_grad else tensor
+    return (tensor.float() if is_short else tensor).resolve_conj().resolve_neg()
 
 
 def to_host(values: Any, name: str = "X") -> Any:

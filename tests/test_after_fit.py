@@ -51,7 +51,8 @@ def test_large_integer_times_are_not_rounded():
 def test_groups(form):
     model = DBSCAN(min_samples=2).fit(HERE, groups=form(["b", "a", "b", "c", "a"]))
     assert_array_equal(model.labels_, [0, 1, 0, -1, 1])
-    assert_array_equal(model.predict(HERE[:3], groups=form(["a", "new", "c"])), [1, -1, -1])
+    with pytest.warns(UserWarning, match="not know 1 group, such as 'new', so 1 of 3 rows"):
+        assert_array_equal(model.predict(HERE[:3], groups=form(["a", "new", "c"])), [1, -1, -1])
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
-from scipy.sparse import csr_array, random_array
+from scipy.sparse import csr_array, issparse, random_array
 from sklearn.base import clone
 
 from densescan import DBSCAN, distance, load
@@ -49,7 +49,7 @@ FITS = {
 def test_round_trips(model, points, sides, tmp_path):
     model = clone(model).fit(points, sample_weight=np.arange(80) % 3 + 0.5, **sides)
     predicted = model.predict(points, **sides)
-    model.save(tmp_path / "model")
+    model.save(tmp_path / "model", keep_rows=True)
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
     for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(copy.labels_, model.labels_)
@@ -58,6 +58,29 @@ def test_round_trips(model, points, sides, tmp_path):
         assert_equal(copy.summary() | {"centre": 0}, model.summary() | {"centre": 0})
         refit = clone(copy).fit(points, sample_weight=np.arange(80) % 3 + 0.5, **sides)
         assert_array_equal(refit.labels_, model.labels_)
+
+
+@pytest.mark.parametrize(("model", "points", "sides"), FITS.values(), ids=list(FITS))
+def test_a_file_without_the_other_rows_predicts_and_sums_up(model, points, sides, tmp_path):
+    model = clone(model).fit(points, sample_weight=np.arange(80) % 3 + 0.5, **sides)
+    model.save(tmp_path / "first")
+    load(tmp_path / "first").save(tmp_path / "second")
+    for copy in (load(tmp_path / "first"), pickle.loads(pickle.dumps(load(tmp_path / "second")))):
+        assert_array_equal(copy.labels_, model.labels_)
+        assert_array_equal(copy.core_sample_indices_, model.core_sample_indices_)
+        assert_array_equal(copy.predict(points, **sides), model.predict(points, **sides))
+        assert_equal(dense_summary(copy), dense_summary(model))
+        assert list(copy.summary()) == list(model.summary())
+        with pytest.raises(ValueError, match=r"assign_noise needs every fitted row.*keep_rows"):
+            copy.assign_noise()
+        with pytest.raises(ValueError, match="needs every fitted row"):
+            copy.save(tmp_path / "third", keep_rows=True)
+
+
+def dense_summary(model):
+    summary = model.summary()
+    centres = [row.toarray() if issparse(row) else row for row in summary.get("centre", ())]
+    return summary | {"centre": centres}
 
 
 def test_format_1_opens_whole():
@@ -109,7 +132,7 @@ DAMAGE = {
     "pickle": (lambda: pickle.dumps(DBSCAN()), "not a densescan model"),
     "truncated": (lambda: FORMAT_1.read_bytes()[:-40], "cut short"),
     "flipped bit": (lambda: FORMAT_1.read_bytes().replace(b"500m", b"501m"), "CRC"),
-    "newer": (lambda: altered({"version": 2}), "version 2.*Upgrade"),
+    "newer": (lambda: altered({"version": 3}), "version 3.*Upgrade"),
     "huge promise": (lambda: altered(labels=npy(np.arange(5), (10**12,))), "promises"),
     "objects": (lambda: altered(labels=npy(np.array([None] * 5))), "promises"),
     "rows out of range": (lambda: altered(core_rows=npy(np.arange(4) * 9)), "core rows"),

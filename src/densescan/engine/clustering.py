@@ -54,6 +54,8 @@ class Clustering:
     # Of the core points, built by the first prediction.
     index: Any = None
     gpu_index: Any = None
+    # A model from a file without the other rows has this in their place, and blank sides for them.
+    cluster_facts: dict[str, Any] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self.on_host()) | {"index": None, "gpu_index": None}
@@ -63,6 +65,13 @@ class Clustering:
         for name in ("labels", "core_rows", "core_points", "other_points", "weights"):
             setattr(self, name, to_host(getattr(self, name)))
         return self
+
+    def check_has_rows(self, job: str) -> None:
+        if self.cluster_facts is not None:
+            raise ValueError(
+                f"{job} needs every fitted row, but this model's file held only the core points. "
+                "Fit again, and save with keep_rows=True (--keep-rows)."
+            )
 
     def check_width(self, width: int) -> None:
         if width != self.n_features:

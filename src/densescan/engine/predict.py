@@ -104,6 +104,7 @@ def _predict_on_cpu(model: Clustering, X: Any, times: Any, groups: Any) -> Int64
 
 
 def assign_noise(model: Clustering, max_distance: object = None) -> Int64s:
+    model.check_has_rows("assign_noise")
     settings, labels, others = model.settings, model.labels.copy(), model.other_rows
     radius = math.inf
     if max_distance not in (None, math.inf):

@@ -13,17 +13,19 @@ from densescan.engine.checks import check_values
 from densescan.engine.clustering import Clustering, Hierarchy
 from densescan.engine.settings import DEFAULTS, SPARSE, Settings, check_combination, check_settings
 from densescan.engine.streams.stream import Stream
+from densescan.engine.summary import cluster_facts
 from densescan.engine.transform import Transform
-from densescan.inputs.parameters import positive_number
+from densescan.inputs.group_keys import pack_keys
+from densescan.inputs.parameters import boolean, positive_number
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
 from densescan.inputs.sides import NO_SIDES, WHOLE_RANGE, Sides, SideScheme, saved_scheme
 from densescan.metrics.catalogue import make_metric
 from densescan.metrics.external import Precomputed
 from densescan.runtime.archive import read_archive, write_archive
-from densescan.runtime.arrays import Array, Matrix
+from densescan.runtime.arrays import Array, Int64s, Matrix
 from densescan.runtime.threads import Team
 
-KIND, VERSION = "densescan model", 1
+KIND, VERSION = "densescan model", 2
 _HEADER = {"format": KIND, "version": VERSION, "written_by": __version__}
 _BY_ROW = ("limits", "strengths", "outlier_scores")
 
@@ -48,9 +50,55 @@ def _pack_hierarchy(hierarchy: Hierarchy) -> dict[str, Any]:
     return {name: getattr(hierarchy, name) for name in names} | {"line": hierarchy.line._asdict()}
 
 
-def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[str, Any]) -> None:
-    """`features` says which columns X, the times and the groups came from."""
-    settings, keys = model.settings, model.scheme.group_keys
+def _pack_rows(model: Clustering) -> dict[str, Any]:
+    model.check_has_rows("keep_rows=True")
+    return {
+        "core_points": _pack_matrix(model.core_points),
+        "other_points": _pack_matrix(model.other_points),
+        "weights": model.weights,
+        "sides": model.sides._asdict(),
+        "side_scheme": _pack_scheme(model.scheme),
+    }
+
+
+def _pack_cores(model: Clustering) -> dict[str, Any]:
+    """What `predict` and `summary` need. Of any other row, only the label is told."""
+    facts, scheme = dict(cluster_facts(model, model.labels)), model.scheme
+    cores, sides = model.core_points, model.sides.subset(model.core_rows)
+    if "centre" in facts:
+        facts["centre"] = _pack_matrix(facts["centre"])
+    if scheme.group_keys is not None:
+        kept, sides.values[-1] = np.unique(sides.values[-1].astype(np.int64), return_inverse=True)
+        scheme = dataclasses.replace(scheme, group_keys=scheme.group_keys[kept])
+        facts["group"] = kept.searchsorted(facts["group"])
+    if isinstance(model.settings.metric, Precomputed):
+        from scipy.sparse import csr_array
+
+        cores = csr_array(cores.shape)  # They would locate every row, and `predict` reads none.
+    return {
+        "core_points": _pack_matrix(cores),
+        "sides": sides._asdict(),
+        "side_scheme": _pack_scheme(scheme),
+        "summary": facts,
+    }
+
+
+def _pack_scheme(scheme: SideScheme) -> dict[str, Any]:
+    keys = scheme.group_keys
+    return vars(scheme) | {"group_keys": None if keys is None else pack_keys(keys)}
+
+
+def save_model(
+    path: str | os.PathLike[str],
+    model: Clustering,
+    features: dict[str, Any],
+    keep_rows: bool = False,
+) -> None:
+    """`features` says which columns X, the times and the groups came from.
+
+    Rows that are not core are written only with `keep_rows`, or for HDBSCAN, which needs them.
+    """
+    settings, keep_rows = model.settings, boolean("keep_rows", keep_rows)
     if callable(settings.given["metric"]) or settings.metric.name == "pyfunc":
         raise TypeError(
             "A model file holds no code, so a callable metric cannot be saved. Use pickle."
@@ -60,9 +108,6 @@ def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[s
         parameters["time_eps"], str
     ):
         parameters["time_eps"] = settings.time_eps
-    scheme = vars(model.scheme)
-    if keys is not None and keys.dtype == object:
-        scheme = scheme | {"group_keys": keys.tolist()}
     content = {
         **_HEADER,
         "method": "hdbscan" if model.hierarchy else "dbscan",
@@ -73,11 +118,7 @@ def save_model(path: str | os.PathLike[str], model: Clustering, features: dict[s
         "algorithm": model.algorithm,
         "labels": model.labels,
         "core_rows": model.core_rows,
-        "core_points": _pack_matrix(model.core_points),
-        "other_points": _pack_matrix(model.other_points),
-        "weights": model.weights,
-        "sides": model.sides._asdict(),
-        "side_scheme": scheme,
+        **(_pack_rows(model) if keep_rows or model.hierarchy else _pack_cores(model)),
         "features": features,
         "transform": model.transform and vars(model.transform),
     }
@@ -128,6 +169,22 @@ def _unpack_hierarchy(packed: dict[str, Any], n_rows: int) -> Hierarchy:
     return hierarchy
 
 
+def _unpack_facts(
+    facts: dict[str, Any], labels: Int64s, sides: Sides, scheme: SideScheme
+) -> dict[str, Any]:
+    count = labels.max(initial=-1) + 1
+    _require({"cluster", "size", "core", "representative", "extent"} <= set(facts), "summary")
+    if "centre" in facts:
+        facts["centre"] = _unpack_matrix(facts["centre"])
+    for name, values in facts.items():
+        _require(values.shape[0] == count and (values.ndim == 1 or name == "centre"), "summary")
+    if scheme.group_keys is not None:
+        _whole_numbers(facts["group"], 0, len(scheme.group_keys), "groups")
+    if scheme.time_type is not None:
+        _require(facts["start"].dtype == facts["end"].dtype == sides.values.dtype, "times")
+    return facts
+
+
 def _unpack(content: dict[str, Any]) -> Clustering:
     """Kernels trust their arrays, so everything is checked."""
     given = {name: content["parameters"][name] for name in DEFAULTS}
@@ -139,8 +196,9 @@ def _unpack(content: dict[str, Any]) -> Clustering:
     settings = dataclasses.replace(
         check_settings(**given), metric=metric, eps=positive_number("eps", content["eps"])
     )
-    cores, others = _unpack_matrix(content["core_points"]), _unpack_matrix(content["other_points"])
-    n_rows = cores.shape[0] + others.shape[0]
+    cores, whole = _unpack_matrix(content["core_points"]), "summary" not in content
+    others = _unpack_matrix(content["other_points"]) if whole else cores[:0]
+    n_rows = cores.shape[0] + others.shape[0] if whole else len(content["labels"])
     _require(cores.shape[1] == others.shape[1] and type(cores) is type(others), "points")
     _require(cores.shape[1] == n_rows or not isinstance(metric, Precomputed), "distances")
     check_combination(settings, *[SPARSE] * is_sparse(cores))
@@ -151,12 +209,16 @@ def _unpack(content: dict[str, Any]) -> Clustering:
     _require(len(labels) == n_rows and np.bincount(labels + 1)[1:].all(), "labels")
     core_rows = _whole_numbers(content["core_rows"], 0, n_rows, "core rows")
     _require(len(core_rows) == cores.shape[0] and (np.diff(core_rows) > 0).all(), "core rows")
-    weights = check_weights(content["weights"], n_rows)
-    (sides, scheme) = _unpack_sides(content, settings, n_rows)
+    weights = check_weights(content["weights"], n_rows) if whole else None
+    sides, scheme = _unpack_sides(content, settings, n_rows if whole else len(core_rows))
+    if not whole and len(sides.limits):
+        values = np.zeros((len(sides.limits), n_rows), sides.values.dtype)
+        values[:, core_rows] = sides.values
+        sides = Sides(values, sides.limits)
     algorithm = str(content["algorithm"])
     transform = content["transform"] and Transform(**content["transform"])
     hierarchy = content["hierarchy"] and _unpack_hierarchy(content["hierarchy"], n_rows)
-    _require(not hierarchy or settings.min_samples <= n_rows, "parameters")
+    _require(not hierarchy or (whole and settings.min_samples <= n_rows), "parameters")
     if transform:
         _require(
             transform.apply(np.zeros((1, len(transform.offsets)))).shape[1] == cores.shape[1],
@@ -174,6 +236,7 @@ def _unpack(content: dict[str, Any]) -> Clustering:
         scheme,
         transform,
         hierarchy,
+        cluster_facts=None if whole else _unpack_facts(content["summary"], labels, sides, scheme),
     )
 
 

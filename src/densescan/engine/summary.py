@@ -1,5 +1,7 @@
 """One row of facts for each cluster."""
 
+from typing import Any
+
 import numpy as np
 
 from densescan.engine.clustering import Clustering
@@ -96,11 +98,12 @@ def _from_points(X: Matrix, members: Members, metric: Metric) -> tuple[Matrix, I
     )
 
 
-def summarise(model: Clustering, labels: Int64s, original: Array | None = None) -> dict[str, Array]:
-    """`labels` are the model's, or a relabelling of its rows with no number left out.
-
-    `original` is X, if at hand. Centres are then in its units, as they were before any transform.
-    """
+def cluster_facts(
+    model: Clustering, labels: Int64s, original: Array | None = None
+) -> dict[str, Any]:
+    """The summary in plain numbers: centres as one matrix, and groups and times as in `Sides`."""
+    if model.cluster_facts is not None:
+        return model.cluster_facts
     members, metric, scheme = Members(labels, model.weights), model.settings.metric, model.scheme
     count = len(members.sizes)
     X = (
@@ -122,22 +125,35 @@ def summarise(model: Clustering, labels: Int64s, original: Array | None = None) 
         "core": np.bincount(core_labels[core_labels >= 0], minlength=count),
     }
     if centres is not None:
-        rows = (centres[[label]] for label in range(count)) if is_sparse(centres) else centres
-        columns["centre"] = np.fromiter(rows, object, count)
+        columns["centre"] = centres
     columns["representative"] = members.rows[representatives]
     columns["extent"] = extents * (
         EARTH_RADIUS_M / metric.radius if isinstance(metric, Haversine) else 1.0
     )
     if scheme.group_keys is not None:
-        columns["group"] = scheme.group_keys[
-            model.sides.values[-1, columns["representative"]].astype(int)
-        ]
+        columns["group"] = model.sides.values[-1, columns["representative"]].astype(np.int64)
     if model.weights is not None:
         columns["weight"] = members.total(model.weights[members.rows])
     if scheme.time_type is not None:
         times = model.sides.values[0, members.rows]
-        start, end = (
-            scheme.decode_times(members.extreme(pick, times)) for pick in (np.minimum, np.maximum)
-        )
+        columns["start"] = members.extreme(np.minimum, times)
+        columns["end"] = members.extreme(np.maximum, times)
+    return columns
+
+
+def summarise(model: Clustering, labels: Int64s, original: Array | None = None) -> dict[str, Array]:
+    """`labels` are the model's, or a relabelling of its rows with no number left out.
+
+    `original` is X, if at hand. Centres are then in its units, as they were before any transform.
+    """
+    facts, scheme = cluster_facts(model, labels, original), model.scheme
+    columns, count = {name: values.copy() for name, values in facts.items()}, len(facts["size"])
+    if (centres := columns.get("centre")) is not None:
+        rows = (centres[[label]] for label in range(count)) if is_sparse(centres) else centres
+        columns["centre"] = np.fromiter(rows, object, count)
+    if scheme.group_keys is not None:
+        columns["group"] = scheme.group_keys[columns["group"]]
+    if scheme.time_type is not None:
+        start, end = scheme.decode_times(columns["start"]), scheme.decode_times(columns["end"])
         columns |= {"start": start, "end": end, "duration": end - start}
     return columns

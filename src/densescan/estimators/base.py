@@ -58,7 +58,6 @@ class Predictor(Clusterer):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
         return predict(model, X, times, groups, device)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model, which includes the fitted rows, to a file for `densescan.load`."""
+    def _save(self, path: str | os.PathLike[str], keep_rows: bool) -> None:
         names = getattr(self, "feature_names_in_", None)
-        save_model(path, self._fitted(), {} if names is None else {"names": list(names)})
+        save_model(path, self._fitted(), {} if names is None else {"names": list(names)}, keep_rows)

@@ -1,5 +1,6 @@
 """DBSCAN as a scikit-learn estimator and function."""
 
+import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any, Self
@@ -122,7 +123,8 @@ class DBSCAN(Predictor):
     def _adopt(self, model: Clustering, like: Any = None) -> Self:
         self.labels_ = same_kind(model.labels + 0, like)  # A copy: users do edit it.
         self.core_sample_indices_ = same_kind(model.core_rows, like)
-        self.components_ = same_kind(model.core_points, like)
+        if model.cluster_facts is None or self.metric != "precomputed":
+            self.components_ = same_kind(model.core_points, like)
         self.device_ = model.device
         self.eps_ = model.settings.eps
         return super()._adopt(model)
@@ -187,6 +189,13 @@ class DBSCAN(Predictor):
         also `group`, `weight`, `start`, `end` and `duration`.
         """
         return summarise(self._fitted(), self._fitted().labels)
+
+    def save(self, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
+        """Write a file for `densescan.load`, with the labels, the core points and the summary.
+
+        With `keep_rows` it also holds the border and noise rows, which `assign_noise` needs.
+        """
+        self._save(path, keep_rows)
 
 
 def dbscan(

@@ -1,5 +1,6 @@
 """HDBSCAN as a scikit-learn estimator."""
 
+import os
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -110,6 +111,10 @@ class HDBSCAN(Predictor):
     def predict(self, X: Any) -> Int64s:
         """The cluster that each row would fall in, with the fitted hierarchy left as it is."""
         return self._predict(X)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `densescan.load`. It holds every fitted row, as `predict` needs."""
+        self._save(path, keep_rows=True)
 
     def dbscan_clustering(self, cut_distance: float | str, min_cluster_size: int = 5) -> Int64s:
         """DBSCAN's core points at eps = `cut_distance`. Border points are noise."""

@@ -2,11 +2,13 @@
 
 import math
 import sys
+from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from densescan.inputs.containers import check_not_lazy, column_names, not_an_array
 from densescan.inputs.devices import to_host
 from densescan.runtime.arrays import Array, Doubles, Matrix, frozen
 from densescan.runtime.threads import Team
@@ -50,7 +52,9 @@ def _check_column_types(name: str, table: Any) -> None:
 
 def as_floats(name: str, values: Any) -> Array:
     """float32 stays as it is; any other numbers become float64."""
-    values = values if type(values) is np.ndarray else to_host(values, name)
+    if type(values) is not np.ndarray:
+        check_not_lazy(name, values)
+        values = to_host(values, name)
     if hasattr(values, "_mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop or fill them first.")
     _check_column_types(name, values)
@@ -58,6 +62,8 @@ def as_floats(name: str, values: Any) -> Array:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must have rows of equal length: {error}") from None
+    if array.dtype == object and array.ndim == 0 and not isinstance(values, Number):
+        raise not_an_array(name, values)
     if array.dtype == object and hasattr(values, "isna"):  # pandas' NA is no float.
         array = np.where(values.isna(), np.nan, array)
     if array.dtype == object and (
@@ -122,8 +128,19 @@ def check_shape(shape: tuple[int, ...], name: str, least_rows: int, sparse: bool
         )
 
 
+def check_size(X: Any, name: str = "X") -> None:
+    """Refuse what is past the limits from its shape alone, before anything is converted."""
+    check_not_lazy(name, X)
+    shape = getattr(X, "shape", None)
+    if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | range):
+        shape = len(X), len(X[0])
+    if isinstance(shape, tuple) and all(isinstance(size, int) for size in shape):
+        check_shape(tuple(shape), name, 0, is_sparse(X))
+
+
 def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Matrix:
     """Floats, as canonical CSR or C-ordered and read-only. It is a view where that is possible."""
+    check_size(X, name)
     sparse = is_sparse(X)
     points = X if sparse else as_floats(name, X)
     check_shape(points.shape, name, least_rows, sparse)
@@ -156,6 +173,8 @@ def check_weights(
     if sample_weight is None:
         return None
     weights = np.array(as_floats("sample_weight", sample_weight), np.float64)
+    if weights.shape == (n_rows, 1) and column_names(sample_weight):
+        weights = weights[:, 0]
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

@@ -5,13 +5,13 @@ Both become one thing, a number per row that neighbours may differ in by at most
 
 import math
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from densescan.inputs.devices import to_host
+from densescan.inputs.columns import MixedZones, as_column, split_columns
+from densescan.inputs.group_keys import match_groups, number_groups, unpack_keys
 from densescan.inputs.parameters import ParameterError
 from densescan.runtime.arrays import Array, Int64s
 
@@ -33,61 +33,12 @@ class Sides(NamedTuple):
 NO_SIDES = Sides(np.empty((0, 0)), np.empty(0))
 
 
-def _as_arrow(name: str, values: Any, n_rows: int) -> Any:
-    import pyarrow as pa
-
-    values = to_host(values, name)
-    if hasattr(values, "to_arrow"):
-        values = values.to_arrow()
-    if (
-        isinstance(values, str)
-        or not hasattr(values, "__len__")
-        or len(getattr(values, "shape", [0])) != 1
-    ):
-        raise ValueError(f"{name} must be one-dimensional, with a value for each row of X.")
-    if len(values) != n_rows:
-        raise ValueError(f"{name} has {len(values)} values, but X has {n_rows} rows.")
-    if isinstance(values, np.ndarray) and values.dtype.kind in "mM":
-        coarse = np.datetime_data(values.dtype)[0] not in ("ms", "us", "ns")
-        values = values.astype(f"{values.dtype.kind}8[s]") if coarse else values
-    try:
-        if not isinstance(values, pa.Array | pa.ChunkedArray):
-            values = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError) as error:
-        raise TypeError(f"{name} must hold values of one plain type: {error}") from None
-    if pa.types.is_dictionary(values.type):
-        values = (
-            values.dictionary_decode()
-            if isinstance(values, pa.Array)
-            else values.cast(values.type.value_type)
-        )
-    if pa.types.is_string_view(values.type) or pa.types.is_string(values.type):
-        values = values.cast(pa.large_string())
-    missing = np.asarray(values.is_null(nan_is_null=True))
-    if missing.any():
-        raise ValueError(f"{name}[{missing.argmax()}] is missing. Drop such rows or fill them in.")
-    return values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
-
-
-def _as_groups(groups: Any, n_rows: int) -> Any:
-    """Keys that are not numbers, text or dates, such as tuples and periods, go by their text."""
-    import pyarrow as pa
-
-    first = next(iter(groups), None) if isinstance(groups, Iterable) else None
-    if isinstance(first, tuple) or type(first).__name__ in (
-        "Period",
-        "Interval",
-        "UUID",
-        "Decimal",
-    ):
-        groups = [str(key) if key == key and key is not None else None for key in groups]
-    keys = _as_arrow("groups", groups, n_rows)
-    return keys.cast(pa.timestamp(keys.type.unit)) if pa.types.is_timestamp(keys.type) else keys
-
-
 def as_times(times: Any, n_rows: int) -> tuple[Array, str | None]:
     """Numbers, datetimes or timedeltas, and the datetimes' time zone."""
-    column = _as_arrow("times", times, n_rows)
+    columns = split_columns("times", times, n_rows)
+    if len(columns) > 1:
+        raise ValueError(f"times must be one column, but has {len(columns)}. Combine them first.")
+    column = as_column("times", columns[0])
     values = column.to_numpy(zero_copy_only=False)
     if values.dtype.kind not in "iufmM" or hasattr(column.type, "extension_name"):
         raise TypeError(f"times must be numbers or datetimes, not {column.type}. Parse them first.")
@@ -116,11 +67,12 @@ class SideScheme:
     def _time_numbers(self, times: Array, zone: str | None) -> Array:
         dtype = np.dtype(self.time_type)
         kinds = {kind if kind in "mM" else "number" for kind in (times.dtype.kind, dtype.kind)}
-        if len(kinds) > 1 or (zone is None) != (self.time_zone is None):
-            raise TypeError(
-                f"times are {times.dtype} with time zone {zone}, but the fit's were {dtype} with "
-                f"time zone {self.time_zone}."
-            )
+        if len(kinds) > 1:
+            raise TypeError(f"times are {times.dtype}, but the fit's were {dtype}.")
+        if zone is None and self.time_zone is not None:
+            raise MixedZones(f"times have no time zone, but the earlier ones had {self.time_zone}")
+        if zone is not None and self.time_zone is None:
+            raise MixedZones(f"times have the time zone {zone}, but the earlier ones had none")
         if dtype.kind == "f":
             return times.astype(dtype)
         with np.errstate(invalid="ignore"):
@@ -132,16 +84,6 @@ class SideScheme:
             raise ValueError(f"times[{row}] is {times[row]}, out of range or too fine for {dtype}.")
         return numbers
 
-    def _group_numbers(self, groups: Any) -> Array:
-        import pyarrow as pa
-        from pyarrow import compute
-
-        try:
-            codes = compute.index_in(groups, pa.array(self.group_keys))
-        except pa.ArrowException:
-            raise TypeError(f"groups are {groups.type}, unlike those of the fit.") from None
-        return codes.fill_null(-1).to_numpy()
-
     def _stack(self, times: Array | None, groups: Array | None) -> Sides:
         given = [side for side in ((times, self.time_limit), (groups, 0)) if side[0] is not None]
         dtype = np.float64 if times is None else times.dtype
@@ -152,7 +94,7 @@ class SideScheme:
         )
 
     def encode(self, times: Any, groups: Any, n_rows: int) -> Sides:
-        """For rows that come after the fit. An unseen group matches nothing."""
+        """For rows that come after the fit. An unknown group matches nothing."""
         for name, given, fitted in (
             ("times", times, self.time_type),
             ("groups", groups, self.group_keys),
@@ -166,7 +108,7 @@ class SideScheme:
             return NO_SIDES
         return self._stack(
             None if times is None else self._time_numbers(*as_times(times, n_rows)),
-            None if groups is None else self._group_numbers(_as_groups(groups, n_rows)),
+            None if self.group_keys is None else match_groups(groups, n_rows, self.group_keys),
         )
 
     def decode_times(self, numbers: Array) -> Array:
@@ -192,19 +134,7 @@ def check_sides(
 ) -> tuple[Sides, SideScheme]:
     if (times is None) != (time_eps is None):
         raise ValueError("times and time_eps go together: give both, or neither.")
-    keys = codes = None
-    if groups is not None:
-        import pyarrow as pa
-
-        try:
-            encoded = _as_groups(groups, n_rows).dictionary_encode()
-        except pa.ArrowNotImplementedError:
-            raise TypeError("groups must be numbers, text, dates or tuples of those.") from None
-        keys, codes = encoded.dictionary.to_numpy(zero_copy_only=False), encoded.indices.to_numpy()
-        if keys.dtype == object and not isinstance(keys[0], str):
-            raise TypeError(
-                f"groups must be numbers, text or dates, not {encoded.type.value_type}."
-            )
+    keys, codes = (None, None) if groups is None else number_groups(groups, n_rows)
     if time_eps is None:
         scheme = SideScheme(group_keys=keys)
         return scheme._stack(None, codes), scheme
@@ -217,12 +147,8 @@ def check_sides(
 def saved_scheme(content: dict[str, Any], span: float | np.timedelta64 | None) -> SideScheme:
     """From a file, whose `time_eps` or `max_age` is `span`."""
     scheme = SideScheme(**content)
-    if isinstance(scheme.group_keys, list):
-        scheme = replace(scheme, group_keys=np.array(scheme.group_keys, object))
     if scheme.group_keys is not None:
-        texts = scheme.group_keys.dtype != object or set(map(type, scheme.group_keys)) == {str}
-        if scheme.group_keys.ndim != 1 or not texts:
-            raise ValueError("its groups are not a list of keys")
+        scheme = replace(scheme, group_keys=unpack_keys(scheme.group_keys))
     if scheme.time_type is None:
         return scheme
     if span is None or not re.fullmatch(r"f8|i8|[mM]8\[[nu]s]", scheme.time_type):

@@ -1,0 +1,56 @@
+"""The tables and arrays that users pass, told apart without importing their libraries."""
+
+from typing import Any
+
+# A method that only a query or a reader has, and the call that gives its rows.
+_QUERIES = {
+    "fetchnumpy": "to_arrow_table()",  # DuckDB
+    "toPandas": "toPandas()",  # Spark
+    "sink_parquet": "collect()",  # Polars
+    "read_all": "read_all()",  # Arrow's readers
+    "count_rows": "to_table()",  # Arrow's data sets
+    "to_pyarrow_batches": "to_pyarrow()",  # Ibis
+}
+
+
+def check_not_lazy(name: str, values: object) -> None:
+    for method, call in _QUERIES.items():
+        if hasattr(type(values), method):
+            raise NotAnArray(
+                f"{name} is a {type(values).__name__}, which does not hold its rows yet. "
+                f"Convert it first, with {name}.{call}."
+            )
+
+
+class NotAnArray(ValueError, TypeError):
+    """A container that cannot be read. It is caught as either built-in type."""
+
+
+def not_an_array(name: str, values: object) -> NotAnArray:
+    return NotAnArray(
+        f"{name} is of type {type(values).__name__}. Convert it to a list, a NumPy array, or a "
+        "pandas, Polars or Arrow table, with an entry for each row."
+    )
+
+
+def column_names(table: Any, name: str = "X") -> list[Any] | None:
+    """Of a pandas, Polars, Arrow or Dask table. None for anything else."""
+    check_not_lazy(name, table)
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(table), attribute):
+            return list(getattr(table, attribute))
+    return None
+
+
+def select_columns(table: Any, names: list[Any]) -> Any:
+    return table.select(names) if hasattr(type(table), "column_names") else table[names]
+
+
+def table_columns(table: Any, name: str) -> list[Any] | None:
+    """The columns of a table, each with its own type. None for anything else."""
+    names = column_names(table, name)
+    if names is None:
+        return None
+    if hasattr(table, "iloc"):  # Its names may repeat.
+        return [table.iloc[:, at] for at in range(len(names))]
+    return list(table.columns) if hasattr(table, "column_names") else [table[n] for n in names]

@@ -70,7 +70,7 @@ def write_seeds():
     frame.to_csv("seed.tsv.gz", sep="\t", index=False)
     frame.to_json("seed.jsonl", orient="records", lines=True, date_format="iso")
     assert command(f"{TABLES['csv'].format('seed.csv')} --pca 2 --save sides.model")[0] == 0
-    densescan.DBSCAN(0.3).fit(X).save("plain.model")
+    densescan.DBSCAN(0.3).fit(X).save("plain.model", keep_rows=True)
     densescan.DBSCAN(0.1, metric="cosine").fit(csr_array(np.eye(70) + np.eye(70, k=1))).save(
         "sparse.model"
     )
@@ -137,7 +137,9 @@ def use_model(path):
         return
     assert model.labels_.ndim == 1
     if isinstance(model, densescan.DBSCAN):
-        model.summary(), model.assign_noise()
+        model.summary()
+        if model._model.cluster_facts is None:
+            model.assign_noise()
     if isinstance(model, densescan.HDBSCAN):
         model.dbscan_clustering(0.3)
     rows = np.full((3, getattr(model, "n_features_in_", 1)), 0.5)

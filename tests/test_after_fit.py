@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from densescan import DBSCAN, distance
 from densescan.algorithms import nearest
 from densescan.runtime import progress
+from densescan.runtime.threads import Team
 
 HERE = np.zeros((5, 1))
 TIMES = pd.Timestamp("2026-03-29 00:10") + pd.to_timedelta([0, 30, 60, 91, 100], "min")
@@ -186,3 +187,11 @@ def test_memory_mapped_input(tmp_path):
     np.save(tmp_path / "x.npy", LINE)
     labels = DBSCAN(1, min_samples=2).fit_predict(np.load(tmp_path / "x.npy", mmap_mode="r"))
     assert_array_equal(labels, [0, 0, 0, 1, 1, -1])
+
+
+def test_n_jobs_may_change_after_the_fit(monkeypatch):
+    model, asked, start = DBSCAN(1, min_samples=2, n_jobs=2).fit(LINE), [], Team.__init__
+    monkeypatch.setattr(Team, "__init__", lambda *given: (asked.append(given[1]), start(*given))[1])
+    model.set_params(n_jobs=1).predict(LINE)
+    model.assign_noise()
+    assert set(asked) == {1}

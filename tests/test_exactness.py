@@ -186,6 +186,7 @@ def side_conditions(draw, n):
 
 
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.filterwarnings("ignore:The model does not know")
 @given(data=st.data(), X=clouds.points(st.sampled_from([1, 2, 3, 40])), algorithm=algorithms)
 def test_times_and_groups(data, X, form, algorithm):
     if form is csr_array:

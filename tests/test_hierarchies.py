@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 from sklearn import cluster, datasets
 from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics.pairwise import cosine_similarity
 
 from densescan import DBSCAN, HDBSCAN, OPTICS, k_distances, load, suggest_eps, sweep
 from densescan.algorithms import nearest_lists
@@ -275,3 +276,58 @@ def test_far_neighbours(data, X, metric):
 def test_k_distances_in_several_blocks(k):
     X = np.random.default_rng(0).integers(400, size=(60_000, 2))
     assert_array_equal(k_distances(X, k), KDTree(X).query(X, [k])[0][:, 0])
+
+
+def rounded_cosine_distances(dtype):
+    X = datasets.make_blobs(150, n_features=50, centers=3, random_state=0)[0].astype(dtype)
+    D = 1 - cosine_similarity(np.vstack([X, 3 * X[:20]]))
+    assert D.min() < 0
+    return D
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.float64, csr_array])
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_distances_rounded_to_below_zero_are_zero(dtype, form):
+    D = rounded_cosine_distances(dtype)
+    rounded = form(D.copy())
+    clean = form(np.where(D < 0, 1e-30, D).astype(dtype))
+    for model in (HDBSCAN(10), DBSCAN(0.1), OPTICS(min_samples=20)):
+        model.set_params(metric="precomputed")
+        assert_array_equal(model.fit_predict(rounded), model.fit_predict(clean))
+        assert model.labels_.max() == 2
+        if hasattr(model, "predict"):
+            assert_array_equal(model.predict(rounded), model.predict(clean))
+    assert k_distances(rounded, 2, "precomputed").min() == 0
+    assert rounded.min() == D.min()
+
+
+@pytest.mark.parametrize(("far", "bad"), [(1, -1e-3), (1e9, -1), (1e-6, -1e-7)])
+def test_truly_negative_distances_are_refused(far, bad):
+    D = far * (1 - np.eye(6))
+    D[1, 2] = D[2, 1] = bad
+    with pytest.raises(ValueError, match="Row 1, column 2 of X is negative"):
+        HDBSCAN(2, metric="precomputed").fit(D)
+
+
+def test_max_distance_stands_for_what_a_sparse_matrix_lacks(tmp_path):
+    x = col(0, 1, 2, 10, 11, 12, 50)
+    D = abs(x - x.T)
+    model = HDBSCAN(3, metric="precomputed", metric_params={"max_distance": 100.0})
+    for matrix in (D, csr_array(D), csr_array(D * (D < 5)), csr_array(np.where(D < 5, D, np.inf))):
+        model.fit(matrix).save(tmp_path / "m")
+        assert_array_equal(load(tmp_path / "m").labels_, [0, 0, 0, 1, 1, 1, -1])
+    assert_allclose(model.outlier_scores_[-1], 1 - 2 / 100)
+    with pytest.raises(ValueError, match="max_distance must be"):
+        model.set_params(metric_params={"max_distance": -1}).fit(D)
+
+
+@pytest.mark.parametrize("single", [True, False])
+@pytest.mark.parametrize(
+    "others",
+    [[], [1000] * 10, [3, 5], 1000 + np.random.default_rng(0).normal(size=50)],
+    ids=["alone", "two heaps", "nearer rows", "a spread cluster"],
+)
+def test_an_outlier_beside_repeated_rows_scores_highest(others, single):
+    found = HDBSCAN(5, allow_single_cluster=single).fit(col(*[0] * 10, *others, 20)).outlier_scores_
+    assert not found[:10].any()
+    assert found[:-1].max() < found[-1] < 1

@@ -1,11 +1,13 @@
 """Scores, on cases small enough to work out by hand."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.cluster import KMeans
 from sklearn.datasets import make_moons
 
 from densescan import scores
+from densescan.runtime.threads import Team
 
 
 @pytest.mark.parametrize(
@@ -54,3 +56,27 @@ def test_dbcv_takes_what_other_calls_give_and_refuses_to_guess():
 @pytest.mark.parametrize("truth", [["a", "a", None, None], [1, 1, np.nan, np.nan]])
 def test_a_missing_class_is_noise(truth):
     assert scores.agreement(truth, [0, 0, -1, -1])["ari"] == 1
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [
+        np.array([1, 1.0, np.int8(2), 2], object),
+        [(1, 7), (1, 7), (1, 8), (1, 8)],
+        pd.DataFrame({"a": list("xxxx"), "b": [1, 1, 2, 2]}),
+        pd.DataFrame({"a": list("xxyy")}),
+    ],
+)
+def test_classes_match_by_value(truth):
+    assert scores.b_cubed(truth, pd.DataFrame({"cluster": [0, 0, 1, 1]}))["f1"] == 1
+
+
+@pytest.mark.parametrize("score", [scores.dbcv, scores.evaluate])
+def test_n_jobs_is_honoured(score, monkeypatch):
+    sizes, split = [], Team.split
+    monkeypatch.setattr(Team, "split", lambda *given: (sizes.append(given[0].size), split(*given)))
+    X, y = make_moons(100, noise=0.05, random_state=0)
+    for n_jobs in (1, 3):
+        sizes.clear()
+        score(X, y, n_jobs=n_jobs)
+        assert set(sizes) == {Team(n_jobs).size}

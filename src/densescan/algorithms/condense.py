@@ -150,10 +150,14 @@ def strengths(tree: Condensed, clusters: Int64s) -> Doubles:
 
 def outlier_scores(tree: Condensed) -> Doubles:
     """GLOSH (Campello, Moulavi, Zimek and Sander, 2015), by place."""
-    densest, finest = tree.deaths.copy(), np.full(len(tree.deaths), np.inf)
     # Against the endless density of repeated rows, all the rest would tie as the worst outliers.
-    np.minimum.at(finest, tree.homes, np.where(tree.exits > 0, tree.exits, np.inf))
-    densest = np.where(densest > 0, densest, np.minimum(finest, tree.births))
+    # So they count as denser than the rows beside them, and at least as dense as is typical.
+    apart = (tree.exits > 0) & (tree.exits < np.inf)
+    typical = np.median(tree.exits[apart]) if apart.any() and not tree.deaths.all() else 1.0
+    beside = np.full(len(tree.deaths), np.inf)
+    np.minimum.at(beside, tree.homes[apart], tree.exits[apart])
+    repeated = np.minimum(beside / 2, tree.births).clip(max=typical)
+    densest = np.where(tree.deaths > 0, tree.deaths, repeated)
     _least_below(tree.parents, densest)
     return 1 - _closeness(densest[tree.homes], tree.exits)
 

@@ -14,8 +14,9 @@ from densescan.dask.cells import Cell, Cut, cells_of, coordinates, cut_sample
 from densescan.dask.layer import Layer
 from densescan.engine.checks import check_values
 from densescan.engine.settings import check_settings
+from densescan.inputs.axis_names import latitude_first
 from densescan.inputs.parameters import positive_integer
-from densescan.inputs.points import ALL_WEIGHTS_ZERO, as_matrix, check_weights
+from densescan.inputs.points import ALL_WEIGHTS_ZERO, as_matrix, check_shape, check_weights
 from densescan.metrics.base import CompiledMetric, outer_radius
 from densescan.runtime.arrays import Array, sample_rows
 from densescan.runtime.threads import Team
@@ -220,9 +221,11 @@ def dbscan(
     once now, to check and sample it, and again then. `sample_weight` is chunked like X. `n_parts`
     is the number of cells that space is cut into; by default each has about 40 MB of rows.
     """
-    blocks = _row_blocks(X, "X")
+    blocks = _row_blocks(latitude_first(X, metric), "X")
     if X.ndim != 2:
         raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimensions.")
+    if isinstance(X.shape[1], int):
+        check_shape((1, X.shape[1]), "X", 1)  # Rows have no limit here.
     if (
         isinstance(X, da.Array)
         and isinstance(sample_weight, da.Array)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from densescan.engine.settings import SPARSE, Settings, check_combination, check_settings
-from densescan.inputs.points import as_matrix, check_finite, is_sparse
+from densescan.inputs.axis_names import latitude_first
+from densescan.inputs.points import as_matrix, check_finite, is_sparse, naming_given_columns
 from densescan.metrics.base import Metric
 from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Array, Int64s, Matrix
@@ -27,16 +28,18 @@ def ranking_settings(min_samples: object, metric: object, options: dict[str, Any
 
 
 def checked_points(X: Any, settings: Settings, team: Team) -> tuple[Matrix, Metric]:
-    """X as a matrix, and the metric fitted to it."""
-    points = as_matrix(X)
-    check_combination(settings, *[SPARSE] * is_sparse(points))
-    check_values(points, settings.metric, team)
+    """X as a matrix, with a named latitude first, and the metric fitted to it."""
+    rows = latitude_first(X, settings.metric.name)
+    with naming_given_columns(rows is not X):
+        points = as_matrix(rows)
+        check_combination(settings, *[SPARSE] * is_sparse(points))
+        check_values(points, settings.metric, team)
     if settings.min_samples > points.shape[0]:
         raise ValueError(
             f"min_samples ({settings.min_samples}) must be at most the number of rows "
             f"(n_samples={points.shape[0]})."
         )
-    return points, settings.metric.fitted_to(points)
+    return settings.metric.tidied(points), settings.metric.fitted_to(points)
 
 
 def check_symmetric(X: Matrix, metric: Metric) -> None:
@@ -48,16 +51,17 @@ def check_symmetric(X: Matrix, metric: Metric) -> None:
         raise ValueError("np.nan values found in precomputed-dense input. Use infinity for far.")
     if X.shape[0] != X.shape[1]:
         raise ValueError(f"{start} has shape {X.shape}.")
+    slack = max(metric.rounding(X), 1e-9)
     if is_sparse(X):
         mirror = X.T.tocsr()
         alike = np.array_equal(X.indptr, mirror.indptr) and np.array_equal(
             X.indices, mirror.indices
         )
-        alike = alike and np.allclose(X.data, mirror.data, 1e-6, 1e-9)
+        alike = alike and np.allclose(X.data, mirror.data, 1e-6, slack)
     else:
         blocks = (slice(at, at + 256) for at in range(0, len(X), 256))
         halves = ((X[rows, : rows.stop], X[: rows.stop, rows].T) for rows in blocks)
-        alike = all(np.array_equal(*both) or np.allclose(*both, 1e-6, 1e-9) for both in halves)
+        alike = all(np.array_equal(*both) or np.allclose(*both, 1e-6, slack) for both in halves)
     if not alike:
         raise ValueError(
             f"{start} its values differ from its transpose's. Take the larger of each."

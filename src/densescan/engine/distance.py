@@ -1,5 +1,6 @@
 """The reference formula, for users."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,13 +8,22 @@ import numpy as np
 
 from densescan.engine.checks import check_values
 from densescan.engine.settings import check_settings
-from densescan.inputs.points import as_floats, as_matrix, is_sparse
+from densescan.inputs.axis_names import latitude_first
+from densescan.inputs.points import as_floats, as_matrix, check_shape, is_sparse
 from densescan.metrics.base import CompiledMetric
 from densescan.metrics.external import Precomputed
-from densescan.runtime.arrays import Doubles
+from densescan.runtime.arrays import Array, Doubles
 from densescan.runtime.threads import Team
 
 _FROM_DATA = ("seuclidean", "mahalanobis")
+
+
+def _as_points(name: str, given: Any, metric: str) -> Array:
+    given = latitude_first(given, metric)
+    shape = getattr(given, "shape", ())
+    if shape and all(isinstance(size, int) and size for size in shape):
+        check_shape((math.prod(shape[:-1]), shape[-1]), name, 0)
+    return as_floats(name, given.toarray() if is_sparse(given) else given)
 
 
 def distance(
@@ -33,7 +43,7 @@ def distance(
         Two points, or arrays of points that broadcast against each other:
         ``distance(X[:, None], X)`` is the matrix of all pairs.
     metric, p, metric_params, periodic
-        As for :class:`DBSCAN`. ``"geo"`` gives metres.
+        As for :class:`DBSCAN`. ``"geo"`` gives metres, and goes by the names of a table's columns.
 
     Returns
     -------
@@ -44,10 +54,7 @@ def distance(
     ).metric
     if isinstance(found, Precomputed) or (found.name in _FROM_DATA and not found.params):
         raise ValueError(f"Metric {metric!r} takes its distances or metric_params from a data set.")
-    sides = {
-        name: as_floats(name, v.toarray() if is_sparse(v) else v)
-        for name, v in zip("ab", (a, b), strict=True)
-    }
+    sides = {name: _as_points(name, given, found.name) for name, given in (("a", a), ("b", b))}
     shapes = [side.shape for side in sides.values()]
     if not all(shapes) or not 0 < shapes[0][-1] == shapes[1][-1]:
         raise ValueError(

@@ -58,6 +58,7 @@ def fit_dbscan(
         brought[options.RANKING] = math.isnan(settings.eps)
         check_combination(settings, *(option for option, used in brought.items() if used))
         check_values(points, settings.metric, team)
+        points = settings.metric.tidied(points)
         sides, scheme = check_sides(times, groups, settings.time_eps, n_rows)
         settings = dataclasses.replace(settings, metric=settings.metric.fitted_to(points))
         if math.isnan(settings.eps):

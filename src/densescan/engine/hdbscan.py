@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from densescan.algorithms import condense as trees
-from densescan.algorithms.dendrogram import cut
+from densescan.algorithms.dendrogram import Dendrogram, cut
 from densescan.algorithms.naming import number_clusters
 from densescan.engine.checks import (
     check_symmetric,
@@ -74,15 +74,25 @@ def _check_connected(D: Matrix, cores: Doubles, gaps: Doubles, k: int) -> None:
     """As scikit-learn does: a sparse matrix may simply lack the distances that matter."""
     if not is_sparse(D):
         if np.isinf(gaps[1:]).any():
-            warnings.warn("Some rows are at infinite distance from all the others.", stacklevel=4)
+            warnings.warn("Some rows are at infinite distance from all the others.", stacklevel=6)
     elif np.isinf(cores).any():
         raise ValueError(
-            f"There exists points with fewer than {k} neighbors in the sparse matrix. Store more."
+            f"There exists points with fewer than {k} neighbors in the sparse matrix. Store more, "
+            "or give metric_params={'max_distance': ...} for the missing ones."
         )
     elif np.isinf(gaps[1:]).any():
         raise ValueError(
-            "HDBSCAN cannot be performed on a disconnected graph. Store more distances."
+            "HDBSCAN cannot be performed on a disconnected graph. Store more distances, or give "
+            "metric_params={'max_distance': ...} for the missing ones."
         )
+
+
+def _joined_at(line: Dendrogram, max_distance: float) -> Dendrogram:
+    """What the stored distances leave apart joins last, and no lower than they reach."""
+    levels = np.append(line.gaps, line.cores)
+    top = levels[np.isfinite(levels)].max(initial=max_distance)
+    gaps = np.append(np.inf, line.gaps[1:].clip(max=top))
+    return line._replace(gaps=gaps, cores=line.cores.clip(max=top))
 
 
 def fit_hdbscan(X: Any, **parameters: Any) -> Clustering:
@@ -105,6 +115,8 @@ def fit_hdbscan(X: Any, **parameters: Any) -> Clustering:
         reachability = Reachability(points, metric, settings.min_samples, settings.algorithm, team)
         line = reachability.dendrogram(float(given["alpha"]))[0]
     if isinstance(metric, Precomputed):
+        if metric.max_distance and is_sparse(points):
+            line = _joined_at(line, metric.max_distance)
         _check_connected(points, line.cores, line.gaps, settings.min_samples)
 
     tree = trees.condense(line, given["min_cluster_size"])

@@ -86,7 +86,7 @@ def fit_optics(X: Any, **parameters: Any) -> OpticsFit:
     if np.isinf(ordering.reachability).all():
         warnings.warn(
             "All reachability values are inf. Set a larger max_eps, or every row is noise.",
-            stacklevel=3,
+            stacklevel=5,
         )
 
     from sklearn.cluster import cluster_optics_dbscan, cluster_optics_xi

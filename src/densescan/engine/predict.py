@@ -92,6 +92,7 @@ def _predict_on_cpu(model: Clustering, X: Any, times: Any, groups: Any) -> Int64
         kinds = row_kinds(points, settings.metric) if model.hierarchy else None
         points = points if kinds is None or not kinds.any() else points[kinds == 0]
         check_values(points, settings.metric, team)
+        points = settings.metric.tidied(points)
         points = model.transform.apply(points) if model.transform else points
         sides = model.scheme.encode(times, groups, points.shape[0])
         if kinds is None:

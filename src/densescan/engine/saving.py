@@ -202,7 +202,7 @@ def _unpack(content: dict[str, Any]) -> Clustering:
     _require(cores.shape[1] == others.shape[1] and type(cores) is type(others), "points")
     _require(cores.shape[1] == n_rows or not isinstance(metric, Precomputed), "distances")
     check_combination(settings, *[SPARSE] * is_sparse(cores))
-    with Team() as team:
+    with Team(settings.n_jobs) as team:
         for points in (cores, others):
             check_values(points, metric, team)
     labels = _whole_numbers(content["labels"], -1, n_rows, "labels")

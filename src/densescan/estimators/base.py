@@ -1,8 +1,9 @@
 """What the estimators share."""
 
+import dataclasses
 import os
-from collections.abc import Iterable
-from typing import Any, Self
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
@@ -11,22 +12,39 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from densescan.engine.clustering import Clustering
 from densescan.engine.predict import predict
 from densescan.engine.saving import save_model
+from densescan.inputs.axis_names import latitude_first, names_axes, names_longitude_first
+from densescan.inputs.containers import column_names, select_columns
 from densescan.inputs.devices import is_on_gpu
+from densescan.inputs.parameters import thread_count
+from densescan.inputs.points import as_matrix, naming_given_columns
 from densescan.runtime.arrays import Int64s
+
+Result = TypeVar("Result")
 
 
 class Clusterer(ClusterMixin, BaseEstimator):
     metric: Any
+    # The engine takes latitude first. Results, and later arrays, follow the order of the fit's X.
+    _longitude_first = False
 
     def _given(self, names: Iterable[str]) -> dict[str, Any]:
         """As `get_params`, which takes a tenth of a small fit."""
         return {name: getattr(self, name) for name in names}
 
-    def _note_columns(self, X: Any) -> None:
+    def _fit_with(self, fit: Callable[[Any], Result], X: Any) -> Result:
+        """Gives `fit` the rows with a named latitude first, and then notes the columns of X."""
+        rows = latitude_first(X, self.metric)
+        with naming_given_columns(rows is not X):
+            result = fit(rows)
+        self._longitude_first = rows is not X
         if (type(X) is np.ndarray or is_on_gpu(X)) and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = X.shape[1]
         else:
             validate_data(self, X, skip_check_array=True)
+        return result
+
+    def _in_given_order(self, points: Any) -> Any:
+        return points[..., ::-1].copy() if self._longitude_first else points
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -39,6 +57,9 @@ class Clusterer(ClusterMixin, BaseEstimator):
 class Predictor(Clusterer):
     """One that keeps its model, to predict with and to save."""
 
+    n_jobs: int | None
+    verbose: bool
+
     def _adopt(self, model: Clustering) -> Self:
         self._model = model
         self.algorithm_ = model.algorithm
@@ -48,16 +69,35 @@ class Predictor(Clusterer):
     def _fitted(self, on_host: bool = True) -> Clustering:
         if not hasattr(self, "_model"):
             check_is_fitted(self, "_model")
+        # These change no result, so they may be set anew on a fitted or a loaded model.
+        settings, now = self._model.settings, (thread_count(self.n_jobs), bool(self.verbose))
+        if now != (settings.n_jobs, settings.verbose):
+            self._model.settings = dataclasses.replace(settings, n_jobs=now[0], verbose=now[1])
         return self._model.on_host() if on_host else self._model
 
     def _predict(
         self, X: Any, times: Any = None, groups: Any = None, device: str = "cpu"
     ) -> Int64s:
         model = self._fitted(on_host=False)
-        if hasattr(self, "feature_names_in_") or not isinstance(X, np.ndarray):
+        names, metric = column_names(X), model.settings.metric.name
+        fitted_names, swap = list(getattr(self, "feature_names_in_", ())), self._longitude_first
+        reordered = False
+        if names_axes(names, metric):
+            if not fitted_names:
+                swap = names_longitude_first(names, metric)
+            elif names == fitted_names[::-1]:
+                X, reordered = select_columns(X, fitted_names), True
+        if fitted_names or not isinstance(X, np.ndarray):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        return predict(model, X, times, groups, device)
+        if swap and not (isinstance(X, list) and not X):
+            X = as_matrix(X, least_rows=0)[:, ::-1]
+        with naming_given_columns(swap != reordered):
+            return predict(model, X, times, groups, device)
 
     def _save(self, path: str | os.PathLike[str], keep_rows: bool) -> None:
-        names = getattr(self, "feature_names_in_", None)
-        save_model(path, self._fitted(), {} if names is None else {"names": list(names)}, keep_rows)
+        model, features = self._fitted(), dict[str, Any]()
+        if hasattr(self, "feature_names_in_"):  # In the order of the saved points.
+            features["names"] = list(self._in_given_order(self.feature_names_in_))
+        if self._longitude_first:
+            features["longitude_first"] = True
+        save_model(path, model, features, keep_rows)

@@ -1,5 +1,6 @@
 """DBSCAN as a scikit-learn estimator and function."""
 
+import copy
 import os
 from collections.abc import Callable, Sequence
 from datetime import timedelta
@@ -33,8 +34,9 @@ class DBSCAN(Predictor):
     metric : str or callable, default="euclidean"
         Compiled: ``"euclidean"``, ``"sqeuclidean"``, ``"seuclidean"``, ``"manhattan"``,
         ``"chebyshev"``, ``"minkowski"``, ``"cosine"``, ``"correlation"``, ``"haversine"``
-        ([latitude, longitude] in radians) and ``"geo"`` (in degrees). Also ``"precomputed"``, any
-        other name that scikit-learn takes, or a function of two rows.
+        ([latitude, longitude] in radians) and ``"geo"`` (in degrees); for those two, a table's
+        names, such as "lon" and "lat", decide the order. Also ``"precomputed"``, any other name
+        that scikit-learn takes, or a function of two rows.
     metric_params : dict, default=None
         Such as ``w``, ``p``, ``V`` or ``VI``, as in scikit-learn.
     algorithm : {"auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute", "hnsw"}, default="auto"
@@ -120,11 +122,19 @@ class DBSCAN(Predictor):
         state = super().__getstate__()
         return state | {name: to_host(value) for name, value in state.items() if name.endswith("_")}
 
+    def get_metadata_routing(self) -> Any:
+        """What `fit` requests, `predict` needs too, and a pipeline's `fit_predict` asks both."""
+        routing = copy.deepcopy(super().get_metadata_routing())
+        for name in ("times", "groups"):
+            if routing.predict.requests.get(name) is None:
+                routing.predict.add_request(param=name, alias=routing.fit.requests.get(name))
+        return routing
+
     def _adopt(self, model: Clustering, like: Any = None) -> Self:
         self.labels_ = same_kind(model.labels + 0, like)  # A copy: users do edit it.
         self.core_sample_indices_ = same_kind(model.core_rows, like)
         if model.cluster_facts is None or self.metric != "precomputed":
-            self.components_ = same_kind(model.core_points, like)
+            self.components_ = same_kind(self._in_given_order(model.core_points), like)
         self.device_ = model.device
         self.eps_ = model.settings.eps
         return super()._adopt(model)
@@ -148,13 +158,13 @@ class DBSCAN(Predictor):
         sample_weight : array-like of shape (n_samples,), default=None
             What each row counts towards `min_samples`. Weights may be zero or negative.
         times : array-like of shape (n_samples,), default=None
-            Numbers or datetimes, for `time_eps`.
-        groups : array-like of shape (n_samples,), default=None
+            Numbers or datetimes, for `time_eps`. Either all have a time zone, or none has.
+        groups : array-like of shape (n_samples,) or (n_samples, n_keys), default=None
             Rows of different groups are never neighbours. Labels are unique across groups.
         """
         settings = check_settings(**self._given(DEFAULTS))
-        model = fit_dbscan(X, settings, sample_weight, times, groups, check_device(self.device, X))
-        self._note_columns(X)
+        given = settings, sample_weight, times, groups, check_device(self.device, X)
+        model = self._fit_with(lambda rows: fit_dbscan(rows, *given), X)
         return self._adopt(model, X)
 
     def fit_predict(
@@ -168,8 +178,9 @@ class DBSCAN(Predictor):
     ) -> Int64s:
         """The label of each row's nearest core point if that is within eps, otherwise -1.
 
-        A tie goes to the lower row. Pass `times` and `groups` if the fit had them; an unseen group
-        gives -1. With ``metric="precomputed"``, `X` holds distances to the fitted rows.
+        A tie goes to the lower row. Pass `times` and `groups` if the fit had them; an unknown
+        group gives -1 and a warning. With ``metric="precomputed"``, `X` holds distances to the
+        fitted rows.
         """
         device = check_device(self.device, X, self._fitted(on_host=False).core_points)
         return same_kind(self._predict(X, times, groups, device), X)
@@ -188,7 +199,10 @@ class DBSCAN(Predictor):
         `cluster`, `size`, `core`, `centre`, `representative` and `extent`; where the fit had them,
         also `group`, `weight`, `start`, `end` and `duration`.
         """
-        return summarise(self._fitted(), self._fitted().labels)
+        columns = summarise(self._fitted(), self._fitted().labels)
+        if self._longitude_first:
+            columns["centre"] = np.fromiter(map(self._in_given_order, columns["centre"]), object)
+        return columns
 
     def save(self, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
         """Write a file for `densescan.load`, with the labels, the core points and the summary.

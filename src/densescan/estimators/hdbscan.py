@@ -97,15 +97,14 @@ class HDBSCAN(Predictor):
         self.probabilities_ = with_other_rows(hierarchy.strengths, hierarchy.kinds)
         self.outlier_scores_ = 1 - with_other_rows(1 - hierarchy.outlier_scores, hierarchy.kinds)
         if self.store_centers in ("centroid", "both"):
-            self.centroids_ = centroids(model, hierarchy.strengths)
+            self.centroids_ = self._in_given_order(centroids(model, hierarchy.strengths))
         if self.store_centers in ("medoid", "both"):
-            self.medoids_ = medoids(model, hierarchy.strengths)
+            self.medoids_ = self._in_given_order(medoids(model, hierarchy.strengths))
         return super()._adopt(model)
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster the rows of `X`, which is as for `DBSCAN`; `y` is ignored."""
-        model = fit_hdbscan(X, **self._given(DEFAULTS))
-        self._note_columns(X)
+        model = self._fit_with(lambda rows: fit_hdbscan(rows, **self._given(DEFAULTS)), X)
         return self._adopt(model)
 
     def predict(self, X: Any) -> Int64s:

@@ -15,12 +15,14 @@ def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN | StreamingDBSCAN:
     """Open a model or a stream that `save` wrote. No code in the file is ever run."""
     saved, features = load_file(path)
     estimator: DBSCAN | HDBSCAN | StreamingDBSCAN
+    swapped = features.get("longitude_first") is True
     if isinstance(saved, Stream):
         estimator = StreamingDBSCAN(**saved.parameters)._adopt(saved)
-    elif saved.hierarchy:
-        estimator = HDBSCAN(**saved.hierarchy.parameters)._adopt(saved)
     else:
-        estimator = DBSCAN(**saved.settings.given)._adopt(saved)
+        hierarchy = saved.hierarchy
+        estimator = HDBSCAN(**hierarchy.parameters) if hierarchy else DBSCAN(**saved.settings.given)
+        estimator._longitude_first = swapped
+        estimator._adopt(saved)
     if "names" in features:
-        estimator.feature_names_in_ = np.array(features["names"], object)
+        estimator.feature_names_in_ = np.array(features["names"], object)[:: -1 if swapped else 1]
     return estimator

@@ -1,5 +1,6 @@
 """OPTICS as a scikit-learn estimator."""
 
+import functools
 import math
 import warnings
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_memory
 
 from densescan.engine.optics import DEFAULTS, fit_optics
 from densescan.estimators.base import Clusterer
+from densescan.inputs.points import check_size
 
 
 class OPTICS(Clusterer):
@@ -84,14 +86,14 @@ class OPTICS(Clusterer):
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Order and cluster the rows of `X`, which is as for `DBSCAN`; `y` is ignored."""
+        check_size(X)
         if self.metric in PAIRWISE_BOOLEAN_FUNCTIONS and np.asarray(X).dtype != bool:
             message = f"Data will be converted to boolean for metric {self.metric}."
             warnings.warn(message, DataConversionWarning, stacklevel=2)
-        parameters = self._given(DEFAULTS)
-        model, ordering, self.core_distances_, hierarchy = check_memory(self.memory).cache(
-            fit_optics
-        )(X, **parameters)
-        self._note_columns(X)
+        fit = functools.partial(
+            check_memory(self.memory).cache(fit_optics), **self._given(DEFAULTS)
+        )
+        model, ordering, self.core_distances_, hierarchy = self._fit_with(fit, X)
         self.labels_, self.algorithm_ = model.labels, model.algorithm
         self.ordering_, self.reachability_, self.predecessor_ = ordering
         if hierarchy is not None:

@@ -46,14 +46,18 @@ def coordinate_pairs(lats: list[str], lons: list[str]) -> list[list[str]]:
     return [pair for pair in pairs if _words(pair[0]) - ours == _words(pair[1]) - ours] or pairs
 
 
+def names_axes(names: list[Any] | None, metric: object) -> bool:
+    """Whether the metric takes [latitude, longitude], and two columns' names say which is which."""
+    on_the_sphere = isinstance(metric, str) and metric in _ON_THE_SPHERE
+    return on_the_sphere and names is not None and len(names) == 2 and any(map(angle_named, names))
+
+
 def names_longitude_first(names: list[Any] | None, metric: object) -> bool:
     """Whether the metric takes [latitude, longitude], and two columns' names say the reverse."""
-    if names is None or len(names) != 2:
-        return False
-    if not isinstance(metric, str) or metric not in _ON_THE_SPHERE:
+    if names is None or not names_axes(names, metric):
         return False
     first, second = map(angle_named, names)
-    if first and first == second:
+    if first == second:
         raise ValueError(
             f"Metric {metric!r} needs a latitude and a longitude, but the columns {names[0]!r} "
             f"and {names[1]!r} are both named as a {first}. Choose other columns, or rename them."
@@ -63,5 +67,7 @@ def names_longitude_first(names: list[Any] | None, metric: object) -> bool:
 
 def latitude_first(X: Any, metric: object) -> Any:
     """X, or where its names call for that, a table of its kind with the two columns swapped."""
+    if hasattr(type(X), "iloc") and X.ndim == 1 and len(X) == 2:  # A row of a table.
+        return X.iloc[::-1] if names_longitude_first(list(X.index), metric) else X
     names = column_names(X)
     return select_columns(X, names[::-1]) if names and names_longitude_first(names, metric) else X

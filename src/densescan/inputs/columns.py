@@ -1,7 +1,7 @@
 """Times and groups, from any container to Arrow columns with a value for each row."""
 
 import datetime
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import numpy as np
 from densescan.inputs.containers import not_an_array, table_columns
 from densescan.inputs.devices import to_host
 from densescan.inputs.points import is_sparse
+
+_NUMPY_TIMES = (np.datetime64, np.timedelta64)
 
 
 class MixedZones(ValueError, TypeError):
@@ -32,10 +34,10 @@ def split_columns(name: str, values: Any, n_rows: int) -> list[Any]:
     if hasattr(type(values), "compute"):  # Dask's collections.
         values = values.compute()
     columns = table_columns(values, name)
-    if columns is None:
-        if isinstance(values, str | bytes | Mapping):
-            raise not_an_array(name, values)
-        if not (is_sparse(values) or isinstance(values, Sequence) or hasattr(values, "__array__")):
+    is_array = is_sparse(values) or hasattr(values, "__array__")
+    if columns is None and not _is_typed_column(values):
+        unordered = isinstance(values, str | bytes | Mapping | set | frozenset)
+        if unordered or not (is_array or isinstance(values, Collection)):
             raise not_an_array(name, values)
     shape = values.shape if hasattr(values, "shape") else (len(values),)
     if len(shape) not in (1, 2) or 0 in shape[1:]:
@@ -46,7 +48,8 @@ def split_columns(name: str, values: Any, n_rows: int) -> list[Any]:
         return columns
     if _is_typed_column(values):
         return [values]
-    if isinstance(values, Sequence):
+    if not is_array:
+        values = values if isinstance(values, Sequence) else list(values)
         if n_rows and isinstance(values[0], list | np.ndarray) and np.ndim(values[0]):
             if len(set(map(np.size, values))) > 1:
                 raise ValueError(f"{name} must have rows of equal length.")
@@ -61,6 +64,10 @@ def split_columns(name: str, values: Any, n_rows: int) -> list[Any]:
 
 def _in_arrows_types(values: Any) -> Any:
     """Arrow takes neither swapped bytes nor every one of NumPy's types."""
+    if isinstance(values, Sequence) and values and isinstance(values[0], _NUMPY_TIMES):
+        values = np.array(values)  # It finds a common unit.
+    elif hasattr(getattr(values, "dtype", None), "fill_value"):  # pandas' sparse columns.
+        values = np.asarray(values)
     dtype = getattr(values, "dtype", None)
     if not isinstance(dtype, np.dtype):
         return values
@@ -74,8 +81,8 @@ def _in_arrows_types(values: Any) -> Any:
     return values if dtype.isnative else values.astype(dtype.newbyteorder("="))
 
 
-def _from_datetime_objects(name: str, values: Any, column: Any) -> Any:
-    """Arrow goes by the first of them: it would lend its zone to the rest, or drop their hours."""
+def _from_time_objects(name: str, values: Any, column: Any) -> Any:
+    """Arrow goes by the first of them: it would lend its zone to the rest, or cut them short."""
     import pyarrow as pa
 
     objects = list(values)
@@ -85,11 +92,14 @@ def _from_datetime_objects(name: str, values: Any, column: Any) -> Any:
             f"{name}[{zoned.argmax()}] has a time zone and {name}[{zoned.argmin()}] has none"
         )
     kinds = set(map(type, objects))
-    if not all(issubclass(kind, datetime.date | np.datetime64) for kind in kinds):
-        raise TypeError(f"{name} must hold values of one plain type, not dates among others.")
+    if not all(issubclass(kind, (datetime.date, datetime.timedelta, *_NUMPY_TIMES)) for kind in kinds):
+        raise TypeError(f"{name} must hold values of one plain type, not times among others.")
     if pa.types.is_date(column.type) and len(kinds) > 1:
         return pa.array(np.array(objects, "M8[us]"))
-    if any(getattr(value, "nanosecond", 0) for value in objects):
+    if pa.types.is_duration(column.type):
+        if any(getattr(value, "nanoseconds", 0) for value in objects):
+            return pa.array(objects, pa.duration("ns"))
+    elif any(getattr(value, "nanosecond", 0) for value in objects):
         return pa.array(objects, pa.timestamp("ns", column.type.tz))
     return column
 
@@ -116,8 +126,8 @@ def as_column(name: str, values: Any) -> Any:
     if missing.any():
         raise missing_value(name, int(missing.argmax()))
     of_objects = isinstance(values, Sequence) or str(getattr(values, "dtype", "")) == "object"
-    if of_objects and (pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)):
-        return _from_datetime_objects(name, values, column)
+    if of_objects and pa.types.is_temporal(column.type) and not pa.types.is_time(column.type):
+        return _from_time_objects(name, values, column)
     return column
 
 

@@ -1,5 +1,6 @@
 """The tables and arrays that users pass, told apart without importing their libraries."""
 
+import functools
 from typing import Any
 
 # A method that only a query or a reader has, and the call that gives its rows.
@@ -13,13 +14,18 @@ _QUERIES = {
 }
 
 
+@functools.lru_cache(64)
+def _conversion(kind: type) -> str | None:
+    return next((call for method, call in _QUERIES.items() if hasattr(kind, method)), None)
+
+
 def check_not_lazy(name: str, values: object) -> None:
-    for method, call in _QUERIES.items():
-        if hasattr(type(values), method):
-            raise NotAnArray(
-                f"{name} is a {type(values).__name__}, which does not hold its rows yet. "
-                f"Convert it first, with {name}.{call}."
-            )
+    kind: Any = type(values)
+    if call := _conversion(kind):
+        raise NotAnArray(
+            f"{name} is a {kind.__name__}, which does not hold its rows yet. "
+            f"Convert it first, with {name}.{call}."
+        )
 
 
 class NotAnArray(ValueError, TypeError):

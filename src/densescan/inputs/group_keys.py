@@ -18,9 +18,11 @@ import numpy as np
 from densescan.inputs.columns import as_column, missing_value, split_columns
 from densescan.runtime.arrays import Array, Int64s
 
+_ALREADY_PLAIN = frozenset((str, int, type(None)))
 _NOT_ARROWS = ("Period", "Interval", "UUID", "Decimal")
 # Format version 1 holds the command's keys of several columns as one text, joined by this.
 _SEPARATOR = "\x1f"
+_UNREADABLE = (ValueError, ArithmeticError, SyntaxError, LookupError, TypeError, RecursionError)
 
 
 class UnknownGroupWarning(UserWarning):
@@ -43,10 +45,10 @@ def _plain_time(value: Any) -> Any:
 
 def _plain(key: Any) -> Any:
     """The one form of all the keys that equal this one. None if it is missing."""
-    if key is None or type(key) in (str, int):
+    if type(key) in _ALREADY_PLAIN:
         return key
     if isinstance(key, tuple):
-        return tuple(map(_plain, key))
+        return tuple(key if _ALREADY_PLAIN.issuperset(map(type, key)) else map(_plain, key))
     if isinstance(key, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
         return _plain_time(key)
     if isinstance(key, numbers.Integral | np.bool_):
@@ -56,8 +58,9 @@ def _plain(key: Any) -> Any:
     if isinstance(key, decimal.Decimal) and key.is_finite():
         if key == key.to_integral_value() and key.adjusted() < 100:
             return int(key)
-        # Its digits, if no float spells them.
-        return float(key) if decimal.Decimal(repr(float(key))) == key else f"{key:f}".rstrip("0")
+        if decimal.Decimal(repr(float(key))) == key:
+            return float(key)
+        return str(key.normalize(decimal.Context(decimal.MAX_PREC)))  # No float has its digits.
     if isinstance(key, numbers.Real | decimal.Decimal):
         return None if math.isnan(key) else float(key)
     return None if type(key).__name__ == "NAType" else str(key)
@@ -67,12 +70,18 @@ def _objects(keys: Iterable[Any]) -> Array:
     return np.fromiter(keys, object)
 
 
-def _number_objects(keys: Iterable[Any]) -> tuple[Array, Int64s]:
+def number_objects(objects: Iterable[Any]) -> tuple[Array, Int64s]:
+    """The distinct keys, with None for all that are missing, and each one's place among them."""
     known: dict[Any, int] = {}
-    codes = np.array([known.setdefault(_plain(key), len(known)) for key in keys], np.int64)
-    if None in known:
-        raise missing_value("groups", int((codes == known[None]).argmax()))
+    codes = np.array([known.setdefault(_plain(key), len(known)) for key in objects], np.int64)
     return _objects(known), codes
+
+
+def _number_keys(objects: Iterable[Any]) -> tuple[Array, Int64s]:
+    keys, codes = number_objects(objects)
+    if missing := [place for place, key in enumerate(keys) if key is None]:
+        raise missing_value("groups", int((codes == missing[0]).argmax()))
+    return keys, codes
 
 
 def _number_column(values: Any) -> tuple[Array, Int64s]:
@@ -80,14 +89,21 @@ def _number_column(values: Any) -> tuple[Array, Int64s]:
 
     first = next(iter(values), None)
     if isinstance(first, tuple) or type(first).__name__ in _NOT_ARROWS:
-        return _number_objects(values)
-    column = as_column("groups", values)
+        return _number_keys(values)
+    try:
+        column = as_column("groups", values)
+    except TypeError:
+        if not all(isinstance(key, numbers.Real) for key in values):
+            raise
+        return _number_keys(values)  # Such as whole numbers beyond 64 bits.
+    if pa.types.is_floating(column.type):
+        column = pa.array(column.to_numpy() + 0)  # Arrow tells -0.0 from 0.0.
     if pa.types.is_struct(column.type):
         return _number_rows(column.flatten())
     if pa.types.is_nested(column.type):
-        return _number_objects(map(tuple, column.to_pylist()))
+        return _number_keys(map(tuple, column.to_pylist()))
     if isinstance(column.type, pa.BaseExtensionType):
-        return _number_objects(column.to_pylist())
+        return _number_keys(column.to_pylist())
     encoded = column.dictionary_encode()
     keys = encoded.dictionary.to_numpy(zero_copy_only=False)
     if keys.dtype == object and not pa.types.is_large_string(column.type):
@@ -127,12 +143,16 @@ def _from_repr(node: ast.expr) -> Any:
     arguments, maker = list(map(_from_repr, node.args)), ast.unparse(node.func)
     if maker in ("datetime.date", "datetime.datetime") and not node.keywords:
         return datetime.datetime(*arguments)
+    if maker.startswith("datetime."):
+        raise ValueError(maker)
+    if not arguments:  # A named tuple.
+        return tuple(_from_repr(field.value) for field in node.keywords)
     return arguments[0]  # The type round it adds nothing: a date's text is read when it is met.
 
 
 def _text_as(text: str, example: Any) -> Any:
     """The key of the example's kind that the text spells, or else the text."""
-    with contextlib.suppress(ValueError, ArithmeticError, SyntaxError, LookupError, TypeError):
+    with contextlib.suppress(*_UNREADABLE):
         if isinstance(example, tuple):
             if _SEPARATOR in text:
                 return tuple(text.split(_SEPARATOR))
@@ -141,7 +161,8 @@ def _text_as(text: str, example: Any) -> Any:
             return _plain(datetime.datetime.fromisoformat(text.strip()))
         if isinstance(example, int | float):
             truth = {"true": 1, "false": 0}.get(text.strip().lower())
-            return _plain(decimal.Decimal(text)) if truth is None else truth
+            number = _plain(decimal.Decimal(text)) if truth is None else truth
+            return float(number) if isinstance(number, str) else number
     return text
 
 
@@ -165,22 +186,30 @@ def _match(keys: Array, fitted: Array) -> Int64s:
         from pyarrow import compute
 
         return compute.index_in(pa.array(keys), pa.array(fitted)).fill_null(-1).to_numpy()
-    new, old = list(map(_plain, keys)), list(map(_plain, fitted))
+    new = list(map(_plain, keys))
+    old = fitted.tolist() if fitted.dtype == object else list(map(_plain, fitted))
+    exact = dict(zip(old, range(len(old)), strict=True))
+    places = np.array(
+        [exact.get(key, exact.get(str(given), -1)) for given, key in zip(keys, new, strict=True)]
+    )
+    if places.min() >= 0 or _kind(new[0]) == _kind(old[0]):
+        return places
     by_value: dict[Any, list[int]] = {}
     for place, key in enumerate(old):
         by_value.setdefault(_read_as(key, new[0]), []).append(place)
-    example, exact = next(iter(by_value)), {key: place for place, key in enumerate(old)}
-    places = []
-    for given, key in zip(keys, new, strict=True):
-        same = exact.get(key, exact.get(str(given)))
-        found = by_value.get(_read_as(key, example), [-1]) if same is None else [same]
-        if len(found) > 1:
+    example = next(iter(by_value))
+    for at in np.flatnonzero(places < 0):
+        places[at], *others = by_value.get(_read_as(new[at], example), [-1])
+        if others:
             raise ValueError(
-                f"The group {key!r} could be the fit's {old[found[0]]!r} or {old[found[1]]!r}. "
-                "Give groups as text, as the fit had them."
+                f"The group {new[at]!r} could be the fit's {old[places[at]]!r} or "
+                f"{old[others[0]]!r}. Give groups as text, as the fit had them."
             )
-        places.append(found[0])
-    return np.array(places, np.int64)
+    return places
+
+
+def _kind(key: Any) -> object:
+    return tuple(map(_kind, key)) if isinstance(key, tuple) else type(key)
 
 
 def _all_text(*arrays: Array) -> bool:
@@ -189,18 +218,27 @@ def _all_text(*arrays: Array) -> bool:
 
 def match_groups(groups: Any, n_rows: int, fitted: Array) -> Int64s:
     """Each row's place among the `fitted` keys. Unknown groups get -1, and a warning."""
-    keys, codes = number_groups(groups, n_rows)
-    places = _match(keys, fitted) if len(fitted) else np.full(len(keys), -1)
-    if (unknown := places < 0).any():
-        count = np.count_nonzero(unknown)
+    columns, places = split_columns("groups", groups, n_rows), np.full(n_rows, -1)
+    keys, codes = _number_rows(columns)
+    if len(columns) == 1 and isinstance(keys[0], tuple) and _all_text(fitted):
+        # Format version 1 holds a tuple as its text, which not every value can be read back from.
+        texts = {text: place for place, text in enumerate(fitted)}
+        places[:] = [texts.get(str(key), -1) for key in columns[0]]
+    sought = np.flatnonzero(np.bincount(codes[places < 0], minlength=len(keys)))
+    if len(fitted) and len(sought):
+        by_key = np.full(len(keys), -1)
+        by_key[sought] = _match(keys[sought], fitted)
+        places = np.where(places < 0, by_key[codes], places)
+    if len(unknown := codes[places < 0]):
+        count = len(np.unique(unknown))
         warnings.warn(
             f"The model does not know {count:,} {'group' if count == 1 else 'groups'}, such as "
-            f"{_plain(keys[unknown.argmax()])!r}, so {np.count_nonzero(unknown[codes]):,} of "
-            f"{n_rows:,} rows get the label -1.",
+            f"{_plain(keys[unknown[0]])!r}, so {len(unknown):,} of {n_rows:,} rows get the "
+            "label -1.",
             UnknownGroupWarning,
             stacklevel=7,
         )
-    return places[codes]
+    return places
 
 
 def pack_keys(keys: Array) -> Any:

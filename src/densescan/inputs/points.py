@@ -1,15 +1,17 @@
 """Checks of the arrays that users pass."""
 
+import contextlib
 import math
 import sys
+from collections.abc import Iterator
 from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from densescan.inputs.containers import check_not_lazy, column_names, not_an_array
-from densescan.inputs.devices import to_host
+from densescan.inputs.containers import check_not_lazy, not_an_array
+from densescan.inputs.devices import is_tensor, to_host
 from densescan.runtime.arrays import Array, Doubles, Matrix, frozen
 from densescan.runtime.threads import Team
 
@@ -32,6 +34,16 @@ class CellError(ValueError):
 
     def __str__(self) -> str:
         return f"Row {self.row}, column {self.column} of {self.name} {self.explanation}"
+
+
+@contextlib.contextmanager
+def naming_given_columns(swapped: bool) -> Iterator[None]:
+    """Where latitude and longitude were swapped, errors still count columns as the user does."""
+    try:
+        yield
+    except CellError as error:
+        error.column = 1 - error.column if swapped else error.column
+        raise
 
 
 def _check_column_types(name: str, table: Any) -> None:
@@ -131,7 +143,7 @@ def check_shape(shape: tuple[int, ...], name: str, least_rows: int, sparse: bool
 def check_size(X: Any, name: str = "X") -> None:
     """Refuse what is past the limits from its shape alone, before anything is converted."""
     check_not_lazy(name, X)
-    shape = getattr(X, "shape", None)
+    shape = None if is_tensor(X) and X.is_nested else getattr(X, "shape", None)
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | range):
         shape = len(X), len(X[0])
     if isinstance(shape, tuple) and all(isinstance(size, int) for size in shape):
@@ -172,15 +184,20 @@ def check_weights(
 ) -> Doubles | None:
     if sample_weight is None:
         return None
-    weights = np.array(as_floats("sample_weight", sample_weight), np.float64)
-    if weights.shape == (n_rows, 1) and column_names(sample_weight):
-        weights = weights[:, 0]
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
+    check_not_lazy("sample_weight", sample_weight)
+    rows = getattr(sample_weight, "shape", ())[:1]
+    if rows and isinstance(rows[0], int) and rows[0] != n_rows:
+        shape = tuple(np.shape(sample_weight))  # Refused before it is converted.
+    else:
+        weights = np.array(as_floats("sample_weight", sample_weight), np.float64)
+        if weights.ndim == 0:
+            weights = np.full(n_rows, weights)
+        elif weights.shape == (n_rows, 1):
+            weights = weights[:, 0]
+        shape = weights.shape
+    if shape != (n_rows,):
         raise ValueError(
-            f"sample_weight has shape {weights.shape}, but X has {n_rows} rows. "
-            "Give one weight per row."
+            f"sample_weight has shape {shape}, but X has {n_rows} rows. Give one weight per row."
         )
     usable = np.abs(weights) <= HEAVIEST
     if not usable.all():

@@ -6,6 +6,7 @@ Both become one thing, a number per row that neighbours may differ in by at most
 import math
 import re
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +41,9 @@ def as_times(times: Any, n_rows: int) -> tuple[Array, str | None]:
         raise ValueError(f"times must be one column, but has {len(columns)}. Combine them first.")
     column = as_column("times", columns[0])
     values = column.to_numpy(zero_copy_only=False)
+    if values.dtype == object and len(values) and isinstance(values[0], Decimal):  # As from SQL.
+        whole = all(abs(value) < WHOLE_RANGE and value % 1 == 0 for value in values)
+        values = values.astype(np.int64 if whole else np.float64)
     if values.dtype.kind not in "iufmM" or hasattr(column.type, "extension_name"):
         raise TypeError(f"times must be numbers or datetimes, not {column.type}. Parse them first.")
     if values.dtype.kind == "f" and not np.isfinite(values).all():

@@ -53,6 +53,10 @@ class Metric:
     def check_points(self, X: Any, name: str = "X") -> None:
         """Refuse rows that this metric cannot mean."""
 
+    def tidied(self, X: Any) -> Any:
+        """Checked rows as the searches take them. X itself is left as it is."""
+        return X
+
     def fitted_to(self, X: Any) -> Self:
         """With any parameter that defaults to a statistic of the data filled in."""
         return self

@@ -77,6 +77,7 @@ def make_metric(
             "another name that scikit-learn takes, or a function of two rows."
         )
     power, known = _MINKOWSKI_FAMILY.get(name, (None, set()))
+    known = {"max_distance"} if name == "precomputed" else known
     if unknown := [key for key in params if key not in known]:
         takes = f"only {sorted(known)}" if known else "none"
         raise ParameterError(f"metric_params has {unknown}, but metric {name!r} takes {takes}.")

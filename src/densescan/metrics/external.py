@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from densescan.inputs.parameters import ParameterError
+from densescan.inputs.parameters import ParameterError, positive_number
 from densescan.inputs.points import first_cell
 from densescan.metrics.base import Metric
-from densescan.runtime.arrays import Doubles, Int64s
+from densescan.runtime.arrays import Doubles, Int64s, frozen, sample_rows
 
 _WIDEST_TREE = 15
 _HUGE = 1e50
@@ -25,12 +25,45 @@ class Precomputed(Metric):
 
     takes_infinity = True
 
+    def __init__(self, name: str, params: dict[str, Any]) -> None:
+        super().__init__(name, params)
+        if self.max_distance is not None:
+            positive_number("max_distance", self.max_distance)
+
+    @property
+    def max_distance(self) -> float | None:
+        """Where HDBSCAN joins what a sparse matrix leaves apart. 0 is scikit-learn's None."""
+        given = self.params.get("max_distance")
+        return None if given in (None, 0, np.inf) else given
+
+    @staticmethod
+    def rounding(X: Any) -> float:
+        """How far from its true value a distance such as 1 - cosine may have been rounded.
+
+        It may have passed through float32. The cap keeps -1 a mistake beside a huge stand-in
+        for "far".
+        """
+        values = X.reshape(-1) if isinstance(X, np.ndarray) else X.data
+        sample = np.abs(values[sample_rows(len(values), 1000)] if len(values) else values)
+        sample = sample[np.isfinite(sample)]
+        typical = float(np.median(sample)) if len(sample) else 0.0
+        return max(min(1e-5 * typical, 1e-3), 64 * float(np.finfo(X.dtype).eps))
+
     def check_points(self, X: Any, name: str = "X") -> None:
         values = X if isinstance(X, np.ndarray) else X.data
-        if values.min(initial=0) < 0:
+        least = values.min(initial=0)
+        if least < 0 and least < (floor := -self.rounding(X)):
             problem = "is negative, which no distance is"
             fix = "Negative values in data often mean similarities: convert them to distances."
-            raise first_cell(name, X, values < 0, problem, fix)
+            raise first_cell(name, X, values < floor, problem, fix)
+
+    def tidied(self, X: Any) -> Any:
+        """Distances that were rounded to below zero are zero."""
+        if isinstance(X, np.ndarray):
+            return frozen(X.clip(0)) if X.min(initial=0) < 0 else X
+        if X.data.min(initial=0) < 0:
+            return type(X)((X.data.clip(0), X.indices, X.indptr), X.shape)
+        return X
 
     def fitted_to(self, X: Any) -> Self:
         if X.shape[0] != X.shape[1]:

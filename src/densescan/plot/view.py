@@ -7,6 +7,8 @@ import numpy as np
 
 from densescan.engine.outlines import outlines, unwrapped
 from densescan.engine.transform import fit_transform
+from densescan.inputs.axis_names import latitude_first
+from densescan.inputs.containers import column_names
 from densescan.inputs.devices import to_host
 from densescan.inputs.points import as_matrix, check_finite, is_sparse
 from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
@@ -81,8 +83,8 @@ def _middle_longitude(longitudes: Doubles) -> float:
 
 
 def view_of(X: Any, labels: Any, metric: str = "euclidean", names: Any = None) -> View:
-    names = list(getattr(X, "columns", ())) if names is None else list(names)
-    points, labels = as_matrix(X), np.asarray(to_host(labels))
+    names = (column_names(X) or []) if names is None else list(names)
+    points, labels = as_matrix(latitude_first(X, metric)), np.asarray(to_host(labels))
     if labels.shape != points.shape[:1] or labels.dtype.kind not in "iu":
         raise ValueError(f"labels must be {points.shape[0]} whole numbers, one for each row of X.")
     check_finite(points, Team(1))

@@ -4,12 +4,13 @@ import warnings
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import ArrayLike
 
+from densescan.inputs.containers import check_not_lazy, not_an_array
 from densescan.inputs.devices import to_host
+from densescan.inputs.group_keys import number_objects
 from densescan.inputs.parameters import one_of
-from densescan.runtime.arrays import Int64s
+from densescan.runtime.arrays import Array, Int64s
 
 _NOISE_RULES = {
     "singletons": "each noise row is a cluster of its own",
@@ -18,8 +19,17 @@ _NOISE_RULES = {
 }
 
 
+def _as_array(name: str, given: Any) -> Array:
+    """A table of one column counts as that column."""
+    check_not_lazy(name, given)
+    values = np.asarray(to_host(given))
+    if values.ndim == 0:
+        raise not_an_array(name, given)
+    return values[:, 0] if values.shape[1:] == (1,) else values
+
+
 def as_labels(labels: ArrayLike, n_rows: int | None = None) -> Int64s:
-    values = np.asarray(to_host(labels))
+    values = _as_array("labels", labels)
     if values.ndim != 1 or values.dtype.kind not in "iu" or n_rows not in (None, len(values)):
         raise ValueError(
             f"labels must be whole numbers, one for each row, not {values.dtype}{values.shape}."
@@ -29,13 +39,16 @@ def as_labels(labels: ArrayLike, n_rows: int | None = None) -> Int64s:
 
 def _with_noise_counted(truth: ArrayLike, labels: ArrayLike, noise: str) -> tuple[Int64s, Int64s]:
     one_of("noise", noise, _NOISE_RULES)
-    known = np.asarray(to_host(truth))
-    found = as_labels(labels, len(known))
-    unknown = ~(known >= 0) if known.dtype.kind in "if" else np.zeros(len(known), bool)
-    if known.dtype.kind == "O":
-        missing = pa.array(known, from_pandas=True).is_null()
-        unknown, known = np.array(missing, bool), known.astype(str)
-    known = np.where(unknown, -1, np.unique(known, return_inverse=True)[1])
+    classes = _as_array("truth", truth)
+    found = as_labels(labels, len(classes))
+    if classes.dtype == object or classes.ndim > 1:
+        keys, known = number_objects(classes if classes.ndim == 1 else map(tuple, classes))
+        noisy = [key is None or (isinstance(key, int | float) and key < 0) for key in keys]
+        known[np.array(noisy, bool)[known]] = -1
+    else:
+        known = np.unique(classes, return_inverse=True)[1]
+        if classes.dtype.kind in "if":
+            known[~(classes >= 0)] = -1
     if noise == "drop":
         known, found = known[found >= 0], found[found >= 0]
     alone = -1 - np.arange(len(found)) if noise == "singletons" else -1

@@ -8,8 +8,9 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import logsumexp
 
 from densescan.engine.checks import checked_points, ranking_settings
+from densescan.inputs.axis_names import latitude_first
 from densescan.inputs.parameters import positive_integer
-from densescan.inputs.points import as_matrix, is_sparse
+from densescan.inputs.points import as_matrix, is_sparse, naming_given_columns
 from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
 from densescan.runtime.threads import Team
@@ -37,14 +38,15 @@ def _sampled_distances(
     X: Any, labels: ArrayLike, metric: Any, sample: int | None, options: dict[str, Any]
 ) -> tuple[Doubles, Int64s, int]:
     """Among a sample of the clustered rows; with their labels, and the number of dimensions."""
-    dimensions, points = options.pop("dimensions", None), as_matrix(X)
+    dimensions, table = options.pop("dimensions", None), latitude_first(X, metric)
+    points = as_matrix(table)
     known, settings = as_labels(labels, points.shape[0]), ranking_settings(1, metric, options)
     rows = _sampled_rows(known, sample)
     if not isinstance(settings.metric, Precomputed) and known.min() < -1:
         # HDBSCAN's labels for rows that are not finite.
         kept = np.flatnonzero(known >= -1)
         points, known, rows = points[kept], known[kept], kept.searchsorted(rows)
-    with Team() as team:
+    with Team(settings.n_jobs, settings.verbose) as team, naming_given_columns(table is not X):
         points, fitted = checked_points(points, settings, team)
         if isinstance(fitted, Precomputed):
             if is_sparse(points):
@@ -52,6 +54,7 @@ def _sampled_distances(
             if dimensions is None:
                 raise ValueError("DBCV of precomputed distances needs the data's `dimensions`.")
             apart = points[np.ix_(rows, rows)].astype(np.float64)
+            np.fill_diagonal(apart, 0)  # Whatever rounding left there.
             return apart, known[rows], positive_integer("dimensions", dimensions)
         apart, (i, j) = np.zeros((len(rows), len(rows))), np.triu_indices(len(rows), 1)
 
@@ -60,7 +63,8 @@ def _sampled_distances(
             apart[a, b] = apart[b, a] = fitted.paired(points, rows[a], points, rows[b])
 
         team.split(measure, len(i), 20)
-    return apart, known[rows], points.shape[1]
+    width = points.shape[1] if dimensions is None else positive_integer("dimensions", dimensions)
+    return apart, known[rows], width
 
 
 def _shape_of(apart: Doubles, width: int) -> tuple[Doubles, Array, float]:

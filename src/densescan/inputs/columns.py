@@ -92,7 +92,9 @@ def _from_time_objects(name: str, values: Any, column: Any) -> Any:
             f"{name}[{zoned.argmax()}] has a time zone and {name}[{zoned.argmin()}] has none"
         )
     kinds = set(map(type, objects))
-    if not all(issubclass(kind, (datetime.date, datetime.timedelta, *_NUMPY_TIMES)) for kind in kinds):
+    if not all(
+        issubclass(kind, (datetime.date, datetime.timedelta, *_NUMPY_TIMES)) for kind in kinds
+    ):
         raise TypeError(f"{name} must hold values of one plain type, not times among others.")
     if pa.types.is_date(column.type) and len(kinds) > 1:
         return pa.array(np.array(objects, "M8[us]"))

@@ -50,6 +50,8 @@ def test_every_format_keeps_the_cells_and_can_be_read_again(run, ending):
     before, after = (
         pd.read_csv(name, dtype=str, na_filter=False) for name in ("in.csv", "back.csv")
     )
+    if ending not in ("tsv", "csv.gz"):
+        before["note"] = before["note"].replace("=1+1", "'=1+1")
     assert after[["id", "note"]].equals(before[["id", "note"]])
     assert after["role"].tolist() == after["role_2"].tolist() == ROLES
     assert after["cluster"].tolist() == ["0", "0", "0", "-1", "-2" if ending == "npy" else ""]

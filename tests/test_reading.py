@@ -143,7 +143,7 @@ def test_numbers(run, text, options, centre):
         (dated("25-03-14"), OPTIONS, "the year first or last"),
         (dated("2025-02-30"), OPTIONS, "line 2, column 'when' is '2025-02-30 09:00', not a date"),
         (CLEAN.replace("13:00", "13:00Z"), OPTIONS, "line 6 has a time zone but line 2 has none"),
-        ("Title\n\n" + CLEAN.replace("47.501", "n/a"), OPTIONS, "line 5, column 'Lat' is 'n/a'"),
+        ("Title\n\n" + CLEAN.replace("47.501", "far"), OPTIONS, "line 5, column 'Lat' is 'far'"),
         (CLEAN.replace("47.502", "95"), OPTIONS, "line 6, column 'Lat' is '95', not a latitude"),
         (CLEAN.replace("Oerlikon", "Oerlikon, ZH"), OPTIONS, "line 3 has 5 cells"),
         ('x,y,note\n1,2,"open\n3,4,b\n', "--eps 1", "line 2 has a stray or unclosed quote"),

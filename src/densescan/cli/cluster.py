@@ -54,10 +54,16 @@ def add_to(commands: Any) -> None:
     shared.add_device_option(group)
     shared.add_column_options(parser)
     add = shared.add_output_options(parser).add_argument
-    add("--clusters", type=Path, metavar="FILE", help="a row per cluster; .geojson has outlines")
+    add(
+        "--clusters",
+        type=shared.output_path,
+        metavar="FILE",
+        help="a row per cluster; .geojson has outlines",
+    )
     add("--plot", type=Path, metavar="FILE", help="a picture, as .png, .svg or .pdf")
     add("--report", type=Path, metavar="FILE", help="an interactive .html page that works offline")
     add("--save", type=Path, metavar="MODEL", help="a model for `densescan predict`")
+    add("--keep-rows", action="store_true", help="the model keeps every row, not only core points")
     shared.add_file_options(parser)
     distributed.add_options(parser)
 
@@ -68,7 +74,8 @@ def _check(options: Options) -> None:
     from densescan.engine.choose_device import gpu_engine
     from densescan.engine.settings import check_settings
     from densescan.inputs.parameters import duration
-    from densescan.tables.write import ROW_ENDINGS, TABLE_ENDINGS, check_destinations
+    from densescan.tables.formats import ROW_ENDINGS, TABLE_ENDINGS
+    from densescan.tables.write import check_destinations
 
     options.eps = None if options.eps == "auto" else options.eps
     shared.check_column_options(options)
@@ -77,6 +84,8 @@ def _check(options: Options) -> None:
         options.min_duration and not options.time
     ):
         raise ValueError("--time and --within go together, and --min-duration needs both.")
+    if options.keep_rows and not options.save:
+        raise ValueError("--keep-rows needs --save.")
     for name in ("within", "min_duration"):
         if getattr(options, name) is not None:
             duration(f"--{name.replace('_', '-')}", getattr(options, name))
@@ -157,6 +166,7 @@ def run(options: Options) -> None:
     from densescan.engine.predict import assign_noise
     from densescan.engine.saving import save_model
     from densescan.tables.clusters import cluster_table, write_clusters
+    from densescan.tables.roles import roles_of
 
     data, metric = shared.read_features(options)
     transform, X = shared.transformed(options, data)
@@ -165,7 +175,8 @@ def run(options: Options) -> None:
     model.transform, eps, has_eps = transform, model.settings.eps, options.method == "dbscan"
     labels = assign_noise(model) if options.assign_noise else model.labels
     table = cluster_table(data, model, labels)
-    counts = summary.count_roles(data, labels, len(model.core_rows))
+    roles = roles_of(model.labels, model.core_rows)
+    counts = summary.count_roles(data, labels, roles)
     lines = summary.headlines(data, counts)
     warnings = list(summary.warnings_for(data, model.labels, has_eps))
     given = {name: value for name in _SETTINGS.split() if (value := getattr(options, name))}
@@ -174,15 +185,15 @@ def run(options: Options) -> None:
         given["eps"] = eps
         lines.insert(1, f"Chose {shared.eps_option(eps, metric)}")
 
-    summary.write_output(options, data, labels, model.core_rows)
+    summary.write_output(options, data, labels, roles)
     if options.clusters:
         margin = eps / 4 * (transform.scales.min() if transform else 1)
         write_clusters(table, data, labels, margin, options.clusters)
     if options.save:
         choice = data.choice
-        save_model(
-            options.save, model, {"names": choice.features, "time": choice.time, "by": choice.by}
-        )
+        time = shared.as_list_option(choice.time) if choice.time else None
+        columns = {"names": choice.features, "time": time, "by": list(choice.by) or None}
+        save_model(options.save, model, columns, options.keep_rows)
     if options.plot or options.report:
         from densescan.cli import pictures
 

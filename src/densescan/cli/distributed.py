@@ -13,8 +13,8 @@ from densescan.cli import options as shared
 from densescan.cli.options import Options
 
 _LOCAL_ONLY = (
-    "time by within where scale pca min_cluster_size min_duration assign_noise clusters plot "
-    "report save skip_invalid jobs"
+    "time by within scale pca min_cluster_size min_duration assign_noise clusters plot "
+    "report save keep_rows jobs"
 )
 
 
@@ -75,7 +75,6 @@ def run(options: Options) -> None:
     from densescan.dask.parquet import chunks_of, cluster_files
     from densescan.engine.settings import check_settings
     from densescan.inputs.parameters import positive_integer
-    from densescan.tables.columns import find_column
     from densescan.tables.source import Source
 
     chunks_of(paths[0], [])
@@ -83,8 +82,8 @@ def run(options: Options) -> None:
         start = [batch for batch, _ in zip(file.iter_batches(1000), range(1), strict=False)]
         source = Source(str(paths[0]), pa.Table.from_batches(start, file.schema_arrow))
     metric = shared.stated_metric(options) or "euclidean"
-    features = shared.choose_features(source, options, metric)
-    weight = options.weight and find_column(source, options.weight)
+    reading = shared.reading_of(options)
+    choice = shared.choose_columns(source, options, reading, metric)
     settings = {"eps": options.eps, "min_samples": options.min_samples, "metric": metric}
     check_settings(**settings)
     if options.scheduler:
@@ -107,6 +106,6 @@ def run(options: Options) -> None:
             return client.gather(futures)
 
         shared.tell(f"Reading {len(paths):,} Parquet file{'s' * (len(paths) > 1)} on Dask")
-        counts = cluster_files(paths, features, weight, options.output, compute, **settings)
+        counts = cluster_files(paths, choice, reading, options.output, compute, **settings)
     roles = ", ".join(f"{counts[role]:,} {role}" for role in ("core", "border", "noise", "skipped"))
     print(json.dumps(counts) if options.json else f"Clusters: {counts['clusters']:,}; {roles}")

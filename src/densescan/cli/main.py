@@ -1,12 +1,13 @@
 """The `densescan` command."""
 
 import argparse
+import contextlib
 import gc
 import io
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from densescan import __version__
@@ -17,6 +18,25 @@ from densescan.cli.options import tell
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"densescan: error: {message}. See `{self.prog} --help`.\n")
+
+
+@contextlib.contextmanager
+def _threads_limited(jobs: int | None) -> Iterator[None]:
+    """Reading, writing and pictures use the threads of Arrow and BLAS, which --jobs caps too."""
+    if jobs is None or jobs < 1:
+        yield
+        return
+    import numpy  # noqa: F401  Only a BLAS that is loaded can be limited.
+    import pyarrow as pa
+    from threadpoolctl import threadpool_limits
+
+    before = pa.cpu_count()
+    pa.set_cpu_count(min(jobs, before))
+    try:
+        with threadpool_limits(pa.cpu_count()):
+            yield
+    finally:
+        pa.set_cpu_count(before)
 
 
 def console() -> int:
@@ -37,7 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Column names may not fit the locale.
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), _threads_limited(getattr(options, "jobs", None)):
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
             options.run(options)

@@ -1,17 +1,23 @@
 """The options that commands share, and what they say about a file."""
 
 import argparse
+import csv
+import io
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from densescan.engine.transform import Transform
     from densescan.runtime.arrays import Array
-    from densescan.tables.extract import Extract
+    from densescan.tables.extract import Choice, Extract
     from densescan.tables.source import Reading, Source
 
 Options = argparse.Namespace
+_NAMING_COLUMNS = ("columns", "lat", "lon", "time", "by", "weight", "text", "truth")
+TIME_HELP = "dates and times, or numbers; or two columns, as DATE,TIME"
+_USUAL_NAMES = ("x", "y", "lat", "lon", "latitude", "longitude")
 
 
 def number_or_text(text: str) -> float | str:
@@ -19,6 +25,11 @@ def number_or_text(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
+
+
+def output_path(text: str) -> Path:
+    """The summary must know when it is not to share standard output."""
+    return Path("-" if text == "/dev/stdout" else text)
 
 
 def tell(*lines: str) -> None:
@@ -32,12 +43,19 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         "file",
         type=Path,
         metavar="FILE",
-        help="CSV, TSV (also .gz), xlsx, Parquet, JSON Lines, GeoJSON, .npy, LAS or LAZ; - for "
-        "standard input",
+        help="CSV or other delimited text (also .gz), xlsx, Parquet, JSON Lines, GeoJSON, .npy, "
+        "LAS or LAZ; - for standard input",
     )
-    add = parser.add_argument_group("reading the file").add_argument
+    add = add_reading_options(parser).add_argument
     add("--where", metavar="CONDITION", help="use only these rows, as in 'z > 435'")
     add("--skip-invalid", action="store_true", help="skip rows with a bad cell, and do not stop")
+    add("--sheet", metavar="NAME", help="of a workbook (default: the largest visible one)")
+
+
+def add_reading_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
+    group = parser.add_argument_group("reading the input")
+    add = group.add_argument
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
     add(
         "--decimal",
         choices=["point", "comma"],
@@ -45,7 +63,8 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     )
     add("--date-order", choices=["dmy", "mdy", "ymd"], help="where 03/04/2025 could be either")
     add("--encoding", metavar="NAME", help="of a text file, such as cp1250 or shift_jis")
-    add("--sheet", metavar="NAME", help="of a workbook (default: the largest)")
+    add("--time-unit", choices=["s", "ms", "us", "ns"], help="of times counted from 1970")
+    return group
 
 
 def add_density_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
@@ -75,11 +94,15 @@ def add_device_option(parser: "argparse._ActionsContainer") -> None:
 
 def add_column_options(parser: argparse.ArgumentParser, sides: bool = True) -> None:
     add = parser.add_argument_group("columns").add_argument
-    add("--columns", metavar="A,B,...", help="the features; * stands for any text")
+    add(
+        "--columns",
+        metavar="A,B,...",
+        help="the features, by name or position from 0; * is any text",
+    )
     add("--lat", metavar="COLUMN", help="latitude in degrees")
     add("--lon", metavar="COLUMN", help="longitude in degrees")
     if sides:
-        add("--time", metavar="COLUMN", help="dates and times, or numbers")
+        add("--time", metavar="COLUMN", help=TIME_HELP)
         add("--by", metavar="A,B,...", help="cluster each group of rows apart")
 
 
@@ -88,7 +111,7 @@ def add_output_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
     group.add_argument(
         "-o",
         "--output",
-        type=Path,
+        type=output_path,
         metavar="OUT",
         help="the input plus cluster and role, as .csv, .tsv, .parquet, .jsonl, .geojson, .las, "
         ".laz or .npy; - for standard output",
@@ -97,18 +120,43 @@ def add_output_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGr
     return group
 
 
-def reading_of(options: Options) -> "Reading":
+def as_list_option(names: Sequence[str]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(names)
+    return line.getvalue()
+
+
+def reading_of(options: Options, saved_names: Sequence[str] | None = None) -> "Reading":
+    from densescan.inputs.axis_names import folded
+    from densescan.tables.columns import split_list
     from densescan.tables.source import Reading
 
-    decimal = {"point": ".", "comma": ","}.get(options.decimal)
-    return Reading(options.encoding, options.sheet, decimal, options.date_order)
+    given = {name: value for name in _NAMING_COLUMNS if (value := getattr(options, name, None))}
+    names = [name for listed in given.values() for name in split_list(listed)]
+    if not given.keys() & {"columns", "lat", "text"}:
+        names += saved_names or _USUAL_NAMES
+    return Reading(
+        encoding=options.encoding,
+        sheet=getattr(options, "sheet", None),
+        decimal={"point": ".", "comma": ","}.get(options.decimal),
+        date_order=options.date_order,
+        time_unit=options.time_unit,
+        header=options.header,
+        names=frozenset(map(folded, names)),
+    )
 
 
-def open_source(options: Options) -> "Source":
-    from densescan.tables.read import read_table
+def tell_notes(notes: list[str]) -> None:
+    """Each only once."""
+    tell(*dict.fromkeys(notes))
+    notes.clear()
 
-    source = read_table(options.file, reading_of(options))
-    tell(*source.notes)
+
+def open_source(options: Options, reading: "Reading") -> "Source":
+    from densescan.tables.formats import read_table
+
+    source = read_table(options.file, reading)
+    tell_notes(source.notes)
     return source
 
 
@@ -119,45 +167,76 @@ def check_column_options(options: Options) -> None:
         raise ValueError("--lat and --lon name the same column.")
 
 
-def choose_features(source: "Source", options: Options, metric: str) -> list[str]:
+def _choose_features(
+    source: "Source", options: Options, reading: "Reading", metric: str
+) -> list[str]:
+    from densescan.inputs.axis_names import angle_named
     from densescan.tables import columns
 
-    decimal = reading_of(options).decimal
     listed = None if options.columns is None else columns.find_columns(source, options.columns)
     if options.lat is not None:
         names = [columns.find_column(source, name) for name in (options.lat, options.lon)]
     elif metric not in ("geo", "haversine"):
         names = listed or columns.default_features(source)
     elif getattr(options, "metric", metric) and not any(
-        map(columns.angle_named, listed or source.table.column_names)
+        map(angle_named, listed or source.table.column_names)
     ):
-        names = listed or source.default_columns or columns.find_lat_lon(source, decimal)
+        names = listed or source.default_columns or columns.find_lat_lon(source, reading)
     else:
-        names = columns.find_lat_lon(source, decimal, listed)
-    if metric in ("geo", "haversine") and len(names) != 2:
+        names = columns.find_lat_lon(source, reading, listed)
+    if metric in ("geo", "haversine") and len(set(names)) != 2:
         raise ValueError(
-            f"Metric {metric} takes 2 columns, latitude then longitude, not {len(names)}."
+            f"Metric {metric} takes 2 columns, latitude then longitude, not {len(set(names))}."
         )
     if metric == "geo":
-        columns.check_not_swapped(source, names[0], names[1], decimal)
+        columns.check_not_swapped(source, names[0], names[1], reading)
     return names
 
 
-def extract_rows(source: "Source", options: Options, features: list[str], metric: str) -> "Extract":
+def choose_columns(
+    source: "Source",
+    options: Options,
+    reading: "Reading",
+    metric: str,
+    dated: bool = False,
+    names: Sequence[str] | None = None,
+) -> "Choice":
+    """For every command. `names` are the features, where a saved file has settled them."""
     from densescan.tables.columns import find_column, find_columns
-    from densescan.tables.extract import Choice, extract
+    from densescan.tables.extract import Choice
 
-    weight = getattr(options, "weight", None)
-    choice = Choice(
-        features,
-        metric == "geo",
-        weight and find_column(source, weight),
-        options.time and find_column(source, options.time),
-        options.by and find_columns(source, options.by),
-        options.where,
-        options.skip_invalid,
+    if names is None:
+        features = _choose_features(source, options, reading, metric)
+    else:
+        features = [find_column(source, name) for name in names]
+    weight, by = getattr(options, "weight", None), getattr(options, "by", None)
+    time = find_columns(source, options.time) if options.time else []
+    if len(time) > 2:
+        raise ValueError("--time takes one column, or a date and a time of day.")
+    return Choice(
+        features=features,
+        in_degrees=metric == "geo",
+        weight=weight and find_column(source, weight),
+        time=time,
+        dated=dated,
+        by=find_columns(source, by) if by else [],
+        where=options.where,
+        skip_invalid=options.skip_invalid,
     )
-    return extract(source, choice, reading_of(options))
+
+
+def extract_rows(source: "Source", choice: "Choice", reading: "Reading") -> "Extract":
+    import pyarrow as pa
+
+    from densescan.tables.extract import extract
+
+    data = extract(source, choice, reading)
+    pa.default_memory_pool().release_unused()
+    tell_notes(source.notes)
+    if not len(data.rows):
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in data.skipped.items())
+        raise ValueError(f"{source.name} has no rows left to use: {reasons}.")
+    return data
 
 
 def stated_metric(options: Options) -> str | None:
@@ -176,11 +255,14 @@ def read_features(options: Options) -> tuple["Extract", str]:
     """The rows to cluster, and their metric."""
     from densescan.tables.columns import find_columns, names_lat_lon
 
-    metric, source = stated_metric(options), open_source(options)
+    metric, reading = stated_metric(options), reading_of(options)
+    source = open_source(options, reading)
     if metric is None:
         listed = None if options.columns is None else find_columns(source, options.columns)
         metric = "geo" if names_lat_lon(source, listed) else "euclidean"
-    return extract_rows(source, options, choose_features(source, options, metric), metric), metric
+    dated = isinstance(getattr(options, "within", None), str)
+    choice = choose_columns(source, options, reading, metric, dated)
+    return extract_rows(source, choice, reading), metric
 
 
 def transformed(options: Options, data: "Extract") -> tuple["Transform | None", "Array"]:

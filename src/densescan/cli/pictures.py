@@ -16,10 +16,11 @@ from densescan.plot.scatter import clusters
 from densescan.plot.view import view_of
 from densescan.report.page import MOST_POINTS, write_report
 from densescan.runtime.arrays import Array, Int64s
-from densescan.tables.cells import parse_numbers, plain
+from densescan.tables.cells import is_text, plain
 from densescan.tables.extract import Extract
 from densescan.tables.json_files import records_of, to_json
-from densescan.tables.source import Source, is_text
+from densescan.tables.numbers import parse_numbers
+from densescan.tables.source import Reading, Source
 
 _MOST_CLUSTER_COLUMNS = 20
 _CURVE_ROWS = 2000
@@ -31,7 +32,7 @@ def write_plot(path: Path, data: Extract, X: Array, labels: Int64s, metric: str)
         X,
         labels,
         metric=metric,
-        names=data.choice.features if X is data.X else None,
+        names=data.axes if X is data.X else None,
         ax=figure.subplots(),
     )
     save_figure(figure, path)
@@ -41,8 +42,12 @@ def _naming_column(data: Extract) -> int | None:
     """The first column of words, which most likely says what a row is."""
     for at, cells in enumerate(data.source.table[:200].columns[:30]):
         sample = Source("", pa.table({"": cells}))
-        spare = data.source.table.column_names[at] not in (*data.choice.features, data.choice.time)
-        if spare and is_text(plain(cells)) and parse_numbers(sample, "", ".").bad.mean() > 0.5:
+        spare = data.source.table.column_names[at] not in (*data.choice.features, *data.choice.time)
+        if (
+            spare
+            and is_text(plain(cells))
+            and parse_numbers(sample, "", Reading(decimal=".")).bad.mean() > 0.5
+        ):
             return at
     return None
 
@@ -50,16 +55,14 @@ def _naming_column(data: Extract) -> int | None:
 def write_page(
     path: Path, data: Extract, X: Array, labels: Int64s, table: pa.Table, content: dict[str, Any]
 ) -> None:
-    view = view_of(
-        X, labels, content["settings"]["metric"], data.choice.features if X is data.X else None
-    )
+    view = view_of(X, labels, content["settings"]["metric"], data.axes if X is data.X else None)
     rows, source = view.sample(MOST_POINTS), data.source.table
     details: dict[str, Any] = {"row": data.rows[rows] + 1}
     representatives = next(
         table[name] for name in table.column_names[::-1] if name.startswith("representative_row")
     )
     if table.num_columns > _MOST_CLUSTER_COLUMNS:
-        table = table.drop_columns(data.choice.features)
+        table = table.drop_columns(data.axes)
     if (at := _naming_column(data)) is not None:
         cells, name = plain(source[at]).fill_null(""), source.column_names[at]
         details[f"{name} "] = [text[:80] for text in cells.take(data.rows[rows]).to_pylist()]
@@ -90,7 +93,9 @@ def k_distance_image(X: Array, settings: Settings, eps: float | None) -> str | N
     """As a data URL."""
     if settings.min_samples > len(X):
         return None
-    distances = k_distances(X, settings.min_samples, settings.metric.name, sample=_CURVE_ROWS)
+    distances = k_distances(
+        X, settings.min_samples, settings.metric.name, sample=_CURVE_ROWS, n_jobs=settings.n_jobs
+    )
     figure, image = offscreen_figure(figsize=(5, 3)), io.BytesIO()
     curves.k_distance(distances, eps, ax=figure.subplots())
     figure.savefig(image, format="png", dpi=130)

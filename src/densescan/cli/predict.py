@@ -1,7 +1,5 @@
 """`densescan predict`: label the rows of a file by a saved model."""
 
-import csv
-import io
 from pathlib import Path
 from typing import Any
 
@@ -26,22 +24,15 @@ def add_to(commands: Any) -> None:
     shared.add_output_options(parser)
 
 
-def _as_list_option(names: list[str]) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(names)
-    return line.getvalue()
-
-
 def run(options: Options) -> None:
-    import numpy as np
-
     from densescan.cli import summary
     from densescan.engine.clustering import Clustering
     from densescan.engine.predict import predict
     from densescan.engine.saving import load_file
     from densescan.inputs.devices import check_device
-    from densescan.tables.columns import find_column
-    from densescan.tables.write import ROW_ENDINGS, check_destinations
+    from densescan.tables.formats import ROW_ENDINGS
+    from densescan.tables.roles import roles_of
+    from densescan.tables.write import check_destinations
 
     device = check_device(options.device)
     shared.check_column_options(options)
@@ -52,18 +43,18 @@ def run(options: Options) -> None:
         raise ValueError(
             f"{options.model} is the state of a stream, not a model from `cluster --save`."
         )
-    source, metric = shared.open_source(options), model.settings.metric.name
     options.time = options.time or saved.get("time")
-    options.by = options.by or (saved.get("by") and _as_list_option(saved["by"]))
-    if options.columns or options.lat or not saved.get("names"):
-        features = shared.choose_features(source, options, metric)
-    else:
-        features = [find_column(source, name) for name in saved["names"]]
-    data = shared.extract_rows(source, options, features, metric)
+    options.by = options.by or shared.as_list_option(saved.get("by") or [])
+    names = None if options.columns or options.lat else saved.get("names") or None
+    reading, dated = shared.reading_of(options, names), "M" in (model.scheme.time_type or "")
+    source, metric = shared.open_source(options, reading), model.settings.metric.name
+    choice = shared.choose_columns(source, options, reading, metric, dated, names)
+    data = shared.extract_rows(source, choice, reading)
     with data.naming_cells():
         labels = predict(model, data.X, data.times, data.groups, device)
-    summary.write_output(options, data, labels, np.empty(0, np.int64))
-    counts = summary.count_roles(data, labels, 0)
+    roles = roles_of(labels)
+    summary.write_output(options, data, labels, roles)
+    counts = summary.count_roles(data, labels, roles)
     lines = summary.headlines(data, counts, roles=False)
     counts["clustered"] = counts.pop("core") + counts.pop("border")  # New rows have no such roles.
     summary.print_summary(options, lines, counts, [])

@@ -20,7 +20,7 @@ def add_to(commands: Any) -> None:
     parser.set_defaults(run=run, by=None)
     add = parser.add_argument_group("stories").add_argument
     add("--text", metavar="COLUMN", required=True, help="the headlines")
-    add("--time", metavar="COLUMN", help="dates and times, or numbers")
+    add("--time", metavar="COLUMN", help=shared.TIME_HELP)
     add("--within", type=number_or_text, metavar="SPAN", help="the longest gap, such as 3d")
     add("--embeddings", type=Path, metavar="F.npy", help="a row for each row of FILE")
     add("--model", help="a hub id or a folder (default Xenova/all-MiniLM-L6-v2)")
@@ -28,7 +28,7 @@ def add_to(commands: Any) -> None:
     add("--min-cluster-size", type=int, default=2, metavar="N", help="of a story (default 2)")
     add("--truth", metavar="COLUMN", help="known stories, to score the result against")
     add = shared.add_output_options(parser).add_argument
-    add("--clusters", type=Path, metavar="FILE", help="a row per story")
+    add("--clusters", type=shared.output_path, metavar="FILE", help="a row per story")
     add("--report", type=Path, metavar="FILE", help="a timeline, as .html")
     shared.add_file_options(parser)
 
@@ -49,11 +49,11 @@ def _check(options: Options) -> None:
 
 
 def _text_column(data: "Extract", name: str) -> list[Any]:
-    from densescan.tables.cells import plain, tidy_text
+    from densescan.tables.cells import tidy_text
     from densescan.tables.columns import find_column
 
     cells = data.source.table[find_column(data.source, name)]
-    return list(tidy_text(plain(cells)).take(data.rows).to_pylist())
+    return list(tidy_text(cells).take(data.rows).to_pylist())
 
 
 def _embeddings(path: Path, data: "Extract") -> Any:
@@ -83,8 +83,12 @@ def run(options: Options) -> None:
     from densescan.stories import Story, find_stories
     from densescan.stories.embed import DEFAULT_MODEL
     from densescan.tables.clusters import write_clusters
+    from densescan.tables.roles import roles_of
 
-    data = shared.extract_rows(shared.open_source(options), options, [], "cosine")
+    reading, dated = shared.reading_of(options), isinstance(options.within, str)
+    source = shared.open_source(options, reading)
+    choice = shared.choose_columns(source, options, reading, "cosine", dated, names=[])
+    data = shared.extract_rows(source, choice, reading)
     texts = _text_column(data, options.text)
     truth = options.truth and _text_column(data, options.truth)
     found = find_stories(
@@ -115,7 +119,7 @@ def run(options: Options) -> None:
     table = pa.table({name: [getattr(story, name) for story in found.stories] for name in names})
     table = table.rename_columns(["cluster", *names[1:]])
 
-    summary.write_output(options, data, labels, np.flatnonzero(labels >= 0))
+    summary.write_output(options, data, labels, roles_of(labels, labels >= 0))
     if options.clusters:
         write_clusters(table, data, labels, 0, options.clusters)
     if options.report:

@@ -1,5 +1,6 @@
 """`densescan stream`: cluster rows as they arrive."""
 
+import dataclasses
 import io
 import itertools
 import json
@@ -14,10 +15,17 @@ from densescan.cli.options import Options, number_or_text, tell
 
 if TYPE_CHECKING:
     from densescan.engine.streams.stream import Stream
-    from densescan.tables.lines import Row
+    from densescan.tables.extract import Choice
+    from densescan.tables.lines import Feed
+    from densescan.tables.source import Reading, Source
+
+Row = tuple[Any, Any, Any]  # Features, time and weight.
 
 _SETTINGS = ("eps", "min_samples", "metric", "window", "max_age")
 _COLUMNS = ("columns", "lat", "lon", "time", "weight")
+_READING = ("decimal", "date_order", "time_unit", "header", "encoding")
+_ROWS_TO_JUDGE = 100
+_MOST_IN_A_ROW = 1000
 _WORK_PER_SAVE = 10  # A large state is saved less often, so that saving takes a tenth at most.
 
 
@@ -29,17 +37,18 @@ def add_to(commands: Any) -> None:
         "what happens to the clusters, as JSON Lines.",
         usage="densescan stream --eps EPS [options]",
     )
-    parser.set_defaults(run=run, scale=None, pca=None)
+    parser.set_defaults(run=run, scale=None, pca=None, where=None, skip_invalid=True)
     add = parser.add_argument_group("clustering").add_argument
     add("--eps", type=number_or_text, help="how close neighbours are, such as 0.3 or 500m")
     add("--min-samples", type=int, metavar="N", help="neighbours that make a core (default 5)")
     add("--metric", help="euclidean, cosine, manhattan, geo, ... (default: by --eps)")
     add("--window", type=int, metavar="N", help="keep the newest N rows")
     add("--max-age", type=number_or_text, metavar="SPAN", help="keep this span of --time, as 2h")
-    add("--time", metavar="COLUMN", help="ISO 8601 times, or numbers")
+    add("--time", metavar="COLUMN", help=shared.TIME_HELP)
     add("--weight", metavar="COLUMN", help="what each row counts for")
     add("--batch", type=int, default=1, metavar="N", help="wait for N rows; quicker (default 1)")
     shared.add_column_options(parser, sides=False)
+    shared.add_reading_options(parser)
     add = parser.add_argument_group("checkpoints").add_argument
     add("--state", type=Path, metavar="FILE", help="resume from this file, and keep it current")
     add("--replay", action="store_true", help="the input starts over: skip the rows covered")
@@ -66,6 +75,10 @@ def _start(options: Options) -> tuple["Stream", dict[str, Any]]:
                     f"{options.state} was started with another --{name.replace('_', '-')} "
                     f"({saved['given'].get(name)}). Leave the option out, or use a new --state."
                 )
+        for name, value in saved.get("reading", {}).items():
+            setattr(
+                options, name, value if getattr(options, name) is None else getattr(options, name)
+            )
         tell(f"{options.state} covers {saved['rows']} rows. Resuming at row {saved['rows'] + 1}.")
         return stream, saved
     if options.eps is None:
@@ -81,7 +94,7 @@ def _start(options: Options) -> tuple["Stream", dict[str, Any]]:
     }
 
 
-def _insert(stream: "Stream", rows: dict[tuple[int, int], "Row"]) -> Iterator[dict[str, Any]]:
+def _insert(stream: "Stream", rows: dict[tuple[int, int], Row]) -> Iterator[dict[str, Any]]:
     """`rows` are keyed by their row and line numbers. A refused batch is taken row by row."""
     X, times, weights = map(list, zip(*rows.values(), strict=True))
     try:
@@ -89,7 +102,8 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], "Row"]) -> Iterator[di
     except (ValueError, TypeError) as error:
         for (row, line), content in rows.items():
             if len(rows) == 1:
-                yield _refusal(row, line, error)
+                reason = f"a value {error.explanation}" if hasattr(error, "explanation") else error
+                yield _refusal(row, f"line {line}: {reason}")
             else:
                 yield from _insert(stream, {(row, line): content})
         return
@@ -106,10 +120,63 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], "Row"]) -> Iterator[di
         yield {"event": event.kind, "cluster": event.cluster, "others": event.others}
 
 
-def _refusal(row: int, line: int, error: Exception) -> dict[str, Any]:
-    reason = f"a value {error.explanation}" if hasattr(error, "explanation") else str(error)
-    tell(f"Skipped line {line}: {reason}")
+def _refusal(row: int, reason: str) -> dict[str, Any]:
+    tell(f"Skipped {reason}")
     return {"row": row, "error": reason}
+
+
+def _parse(
+    feed: "Feed", reading: "Reading", records: dict[int, Any]
+) -> tuple[dict[tuple[int, int], Row], dict[int, str | None]]:
+    """The usable rows of the `records`, and by row the others' faults, or None for a blank."""
+    import numpy as np
+
+    from densescan.tables.extract import extract
+
+    numbers, source = list(records), feed.source(list(records.values()))
+    data = extract(source, feed.choice, reading)
+    shared.tell_notes(source.notes)
+    # A state holds times as UTC without a zone. The reader keeps the two kinds from mixing.
+    times = itertools.repeat(None) if data.times is None else np.asarray(data.times)
+    weights = itertools.repeat(1.0) if data.weights is None else data.weights
+    used = [(numbers[at], records[numbers[at]][0]) for at in data.rows]
+    rows = dict(
+        zip(used, zip(data.X.astype(np.float64), times, weights, strict=False), strict=True)
+    )
+    faults: dict[int, str | None] = {}
+    for at in set(range(len(numbers))).difference(data.rows.tolist()):
+        if len(numbers) == 1 or source.delimiter:
+            faults[numbers[at]] = data.fault(at)
+        else:  # One odd value of JSON changes the type of its whole column.
+            row, fault = _parse(feed, reading, {numbers[at]: records[numbers[at]]})
+            rows, faults = rows | row, faults | fault
+    return dict(sorted(rows.items())), dict(sorted(faults.items()))
+
+
+class _Rejections:
+    """Stops a stream that takes next to nothing, as after a first row of the wrong width."""
+
+    def __init__(self) -> None:
+        self.taken = self.rejected = self._in_a_row = 0
+        self._last = ""
+
+    def count(self, records: list[dict[str, Any]]) -> None:
+        for record in sorted((each for each in records if "row" in each), key=lambda r: r["row"]):
+            if "error" in record:
+                self.rejected, self._last = self.rejected + 1, record["error"]
+                self._in_a_row += 1
+            else:
+                self.taken, self._in_a_row = self.taken + 1, 0
+
+    def verdict(self, ended: bool) -> str | None:
+        enough = self.rejected >= (3 if ended else _ROWS_TO_JUDGE)
+        nearly_all = enough and self.taken <= max(1, self.rejected / 9)
+        if not nearly_all and self._in_a_row < _MOST_IN_A_ROW:
+            return None
+        return (
+            f"Stopped, because {self.rejected:,} of {self.rejected + self.taken:,} rows were "
+            f"rejected. The last was {self._last.rstrip('.')}."
+        )
 
 
 def _emit(records: list[dict[str, Any]]) -> None:
@@ -117,45 +184,70 @@ def _emit(records: list[dict[str, Any]]) -> None:
     sys.stdout.flush()
 
 
+def _open(
+    options: Options, metric: str, progress: dict[str, Any]
+) -> tuple["Feed | None", "Reading"]:
+    """The first rows settle the columns, and `progress` keeps them for the checkpoint."""
+    from densescan.tables.lines import open_feed
+
+    columns = progress["columns"]
+    vars(options).update({name: columns.get(name) for name in _COLUMNS})
+    options.metric, names = progress["given"].get("metric"), columns.get("names")
+    progress["reading"] = {name: getattr(options, name) for name in _READING}
+    seen = progress.setdefault("seen", {})
+    reading = dataclasses.replace(shared.reading_of(options, names), seen=seen)
+    dated = isinstance(progress["given"].get("max_age"), str)
+
+    def choose(source: "Source") -> "Choice":
+        return shared.choose_columns(source, options, reading, metric, dated, names)
+
+    file = sys.stdin.buffer
+    feed = open_feed(file if hasattr(file, "peek") else io.BufferedReader(file), reading, choose)
+    if feed:
+        tell(*feed.notes)
+        sides = {"time": shared.as_list_option(feed.choice.time), "weight": feed.choice.weight}
+        progress["columns"] = {"names": feed.choice.features} | sides
+    return feed, reading
+
+
 def run(options: Options) -> None:
     from densescan.engine.saving import save_stream
     from densescan.inputs.parameters import positive_integer
-    from densescan.tables.lines import RowParser, numbered_lines
     from densescan.tables.write import check_destinations
 
     shared.check_column_options(options)
     positive_integer("--batch", options.batch)
     check_destinations([], [(options.state, ())])
     stream, progress = _start(options)
-    lines = numbered_lines(io.TextIOWrapper(sys.stdin.buffer, "utf-8-sig", "replace"))
-    if (first := next(lines, None)) is None:
+    feed, reading = _open(options, stream.settings.metric.name, progress)
+    if feed is None:
         return
-    parser = RowParser(first[1], progress["columns"], stream.settings.metric.name == "geo")
-    lines = lines if parser.has_header else itertools.chain([first], lines)
-    if options.replay:
-        lines = itertools.islice(lines, progress["rows"], None)
-    dated = isinstance(progress["given"].get("max_age"), str)
-    due = 0.0
-    saved_rows = progress["rows"]
+    arriving = itertools.islice(feed.records, progress["rows"] if options.replay else 0, None)
+    due, saved_rows, rejections = 0.0, progress["rows"], _Rejections()
 
     def save() -> float:
         started = time.monotonic()
-        save_stream(options.state, stream, progress | {"columns": parser.columns})
+        save_stream(options.state, stream, progress)
         _emit([{"checkpoint": progress["rows"]}])
         return started + max(options.save_every, _WORK_PER_SAVE * (time.monotonic() - started))
 
-    while batch := list(itertools.islice(lines, options.batch)):
-        rows, records = {}, []
-        for row, (number, line) in enumerate(batch, progress["rows"] + 1):
-            try:
-                rows[row, number] = parser.row(line, dated, stream.width)
-            except ValueError as error:
-                records.append(_refusal(row, number, error))
-        _emit([*records, *(_insert(stream, rows) if rows else ())])
+    while not rejections.verdict(ended=False) and (
+        batch := dict(enumerate(itertools.islice(arriving, options.batch), progress["rows"] + 1))
+    ):
+        rows, faults = _parse(feed, reading, batch)
+        records = [
+            _refusal(row, fault or f"line {batch[row][0]}, which is blank in a column that is used")
+            for row, fault in faults.items()
+        ]
+        records += _insert(stream, rows) if rows else ()
+        _emit(records)
+        rejections.count([each for each in records if faults.get(each.get("row", 0), "-")])
         progress["rows"] += len(batch)
         if options.state and stream.width and time.monotonic() >= due:
             due, saved_rows = save(), progress["rows"]
+    if options.state and stream.width and saved_rows < progress["rows"]:
+        save()
+    if verdict := rejections.verdict(ended=True):
+        raise ValueError(verdict)
     if stream.width is None and progress["rows"]:
         raise ValueError("No line could be used.")
-    if options.state and saved_rows < progress["rows"]:
-        save()

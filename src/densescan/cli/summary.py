@@ -8,31 +8,30 @@ import numpy as np
 import pyarrow as pa
 
 from densescan.cli.options import Options, tell
-from densescan.runtime.arrays import Int64s
+from densescan.runtime.arrays import Array, Int64s
 from densescan.tables.extract import Extract
 from densescan.tables.json_files import records_of, to_json
-from densescan.tables.read import STANDARD_STREAM
+from densescan.tables.roles import ROLES
+from densescan.tables.text import STANDARD_STREAM
 from densescan.tables.write import write_rows
 
 _LARGEST_SHOWN = 10
 _COLUMNS_SHOWN = 6
 
 
-def count_roles(data: Extract, labels: Int64s, n_cores: int) -> dict[str, Any]:
+def count_roles(data: Extract, labels: Int64s, roles: Array) -> dict[str, Any]:
     sizes = np.bincount(labels + 1)
     return {
         "columns": data.choice.features,
         "rows": len(data.source.table),
         "clusters": int(np.count_nonzero(sizes[1:])),
-        "core": n_cores,
-        "border": int(sizes[1:].sum()) - n_cores,
-        "noise": int(sizes[0]),
+        **{role: int(np.count_nonzero(roles == ROLES.index(role))) for role in ROLES[2::-1]},
         "skipped": sum(data.skipped.values()),
     }
 
 
 def columns_line(data: Extract) -> str:
-    names = [name.strip() for name in data.choice.features]
+    names = [name.strip() for name in data.axes]
     if data.choice.in_degrees:
         return f"Latitude: {names[0]}; longitude: {names[1]}"
     listed = ", ".join(names) if len(names) <= 8 else f"{names[0]} to {names[-1]} ({len(names)})"
@@ -69,7 +68,7 @@ def warnings_for(data: Extract, labels: Int64s, has_eps: bool) -> Iterator[str]:
     at_zero = (
         np.count_nonzero((data.X[:, 0] == 0) & (data.X[:, -1] == 0)) if data.X.shape[1] == 2 else 0
     )
-    if at_zero > (0 if data.choice.in_degrees else 1):
+    if at_zero > (0 if data.choice.in_degrees else 1) and data.axes == data.choice.features:
         a, b = (name if name.isidentifier() else f"`{name}`" for name in data.choice.features)
         yield (
             f"{at_zero:,} rows lie at exactly 0,0, which often stands for an unknown position. "
@@ -110,9 +109,9 @@ def check_streams(options: Options) -> None:
         raise ValueError("--json and - both take standard output. Write one of them to a file.")
 
 
-def write_output(options: Options, data: Extract, labels: Int64s, core_rows: Int64s) -> None:
+def write_output(options: Options, data: Extract, labels: Int64s, roles: Array) -> None:
     if options.output:
-        names = write_rows(data, labels, core_rows, options.output)
+        names = write_rows(data, labels, roles, options.output)
         if names != ["cluster", "role"]:
             tell(f"The input has such names already, so the new columns are {' and '.join(names)}.")
 

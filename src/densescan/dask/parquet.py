@@ -4,8 +4,10 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,19 +17,26 @@ from pyarrow import parquet
 
 from densescan.dask.graph import label_blocks
 from densescan.runtime.arrays import Array, Int64s
-from densescan.tables.source import unused_names
-from densescan.tables.write import ROLES
+from densescan.tables.extract import Choice, Extract, extract
+from densescan.tables.roles import ROLES, labelled, roles_of
+from densescan.tables.source import Reading, Source
 
 _CHUNK_BYTES = 32_000_000
 
 
-class Chunk(NamedTuple):
+@dataclass(frozen=True)
+class Chunk:
     path: str
     row_groups: tuple[int, ...]
 
-    def read(self, columns: list[str] | None = None) -> pa.Table:
+    def read(self, choice: Choice, reading: Reading, whole: bool) -> Extract:
+        """Each chunk must settle for itself what its text leaves open."""
         with parquet.ParquetFile(self.path) as file:
-            return file.read_row_groups(self.row_groups, columns, use_threads=False)
+            columns = None if whole or choice.where else list(dict.fromkeys(choice.measures))
+            table = file.read_row_groups(self.row_groups, columns, use_threads=False)
+            first = sum(file.metadata.row_group(at).num_rows for at in range(self.row_groups[0]))
+        source = Source(self.path, table, lambda row: f"row {first + row + 1}")
+        return extract(source, choice, replace(reading, seen={}))
 
 
 def chunks_of(path: Path, columns: list[str]) -> list[Chunk]:
@@ -35,11 +44,8 @@ def chunks_of(path: Path, columns: list[str]) -> list[Chunk]:
         footer = parquet.read_metadata(path)
     except pa.ArrowInvalid:
         raise ValueError(f"{path} is not a Parquet file.") from None
-    schema = footer.schema.to_arrow_schema()
-    for name in columns:
-        kind = schema.field(name).type if name in schema.names else pa.string()
-        if not (pa.types.is_null(kind) or pa.types.is_floating(kind) or pa.types.is_integer(kind)):
-            raise ValueError(f"{path} has no column of numbers named {name!r}.")
+    if missing := set(columns) - set(footer.schema.to_arrow_schema().names):
+        raise ValueError(f"{path} has no column {min(missing)!r}.")
     groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
     largest = max(
         (max(g.total_byte_size, g.num_rows * 8 * len(columns)) for g in groups), default=0
@@ -48,15 +54,11 @@ def chunks_of(path: Path, columns: list[str]) -> list[Chunk]:
     return [Chunk(str(path.absolute()), tuple(numbers[at : at + step])) for at in numbers[::step]]
 
 
-def _values(table: pa.Table, columns: list[str]) -> tuple[Array, Array]:
-    """And which rows have no blank cell."""
-    values = np.array([np.asarray(table[name], np.float64) for name in columns])
-    return values, ~np.isnan(values).any(axis=0)
-
-
-def _read(path: str, row_groups: tuple[int, ...], columns: list[str]) -> Array:
-    values, used = _values(Chunk(path, row_groups).read(columns), columns)
-    return np.column_stack(list(values if used.all() else values[:, used]))
+def _read(chunk: Chunk, choice: Choice, reading: Reading) -> Array:
+    """The points, with any weights as a last column."""
+    data = chunk.read(choice, reading, whole=False)
+    block = data.X if data.weights is None else np.column_stack([data.X, data.weights])
+    return block.astype(np.float64, copy=False)
 
 
 def _read_weights(block: Array) -> Array:
@@ -64,33 +66,27 @@ def _read_weights(block: Array) -> Array:
 
 
 def _write(
-    path: str,
-    row_groups: tuple[int, ...],
-    columns: list[str],
-    result: tuple[Array, Int64s],
-    out: str,
+    chunk: Chunk, choice: Choice, reading: Reading, result: tuple[Array, Int64s], out: str
 ) -> Int64s:
     """Returns the count of each role, and the number of clusters up to the highest seen."""
-    table, (core, labels) = Chunk(path, row_groups).read(), result
-    used, names = _values(table, columns)[1], unused_names(table.column_names, "cluster", "role")
-    clusters = np.zeros(len(used), np.int64)
-    roles = np.full(len(used), ROLES.index("skipped"), np.int8)
-    clusters[used], roles[used] = labels, (labels >= 0).astype(np.int8) + core
-    table = table.append_column(names[0], pa.array(clusters, mask=~used))
-    parquet.write_table(table.append_column(names[1], pa.array(ROLES).take(roles)), out)
-    return np.append(np.bincount(roles, minlength=len(ROLES)), labels.max(initial=-1) + 1)
+    data, (core, labels) = chunk.read(choice, reading, whole=True), result
+    roles = roles_of(labels, core)
+    parquet.write_table(labelled(data.source.table, data.rows, labels, roles, np.int64), out)
+    counts = np.bincount(roles, minlength=len(ROLES))
+    counts[ROLES.index("skipped")] = sum(data.skipped.values())
+    return np.append(counts, labels.max(initial=-1) + 1)
 
 
 def cluster_files(
     paths: list[Path],
-    features: list[str],
-    weight: str | None,
+    choice: Choice,
+    reading: Reading,
     out: Path,
     compute: Callable[[Any], Any],
     **settings: Any,
 ) -> dict[str, int]:
     """`out` appears only when it is whole. Returns the counts of clusters and of each role."""
-    columns = features + ([weight] if weight else [])
+    columns, weight = choice.measures, choice.weight
     chunks = [chunk for path in paths for chunk in chunks_of(path, columns)]
     names = set(parquet.read_schema(paths[0]).names)
     for path in paths[1:]:
@@ -98,7 +94,7 @@ def cluster_files(
             raise ValueError(f"Only one of {paths[0]} and {path} has the column {min(odd)!r}.")
     if not chunks:
         raise ValueError("The files have no rows.")
-    blocks = [delayed(_read)(*chunk, columns) for chunk in chunks]
+    blocks = [delayed(partial(_read, chunk, choice, reading))() for chunk in chunks]
     weights = [delayed(_read_weights)(block) if weight else None for block in blocks]
     points = [block[:, :-1] for block in blocks] if weight else blocks
     scratch = Path(tempfile.mkdtemp(prefix=f".{out.name}.partial-", dir=out.parent.resolve()))
@@ -111,7 +107,9 @@ def cluster_files(
             each.mkdir(parents=True, exist_ok=True)
         results = label_blocks(points, weights, **settings)[0]
         writes = [
-            delayed(_write)(*chunk, columns, result, str(folders[at] / f"part-{at:07}.parquet"))
+            delayed(partial(_write, chunk, choice, reading))(
+                result, str(folders[at] / f"part-{at:07}.parquet")
+            )
             for at, (chunk, result) in enumerate(zip(chunks, results, strict=True))
         ]
         counts = np.array(compute(delayed(writes)))

@@ -5,31 +5,31 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import compute
 
 from densescan.engine.clustering import Clustering
 from densescan.engine.summary import summarise
 from densescan.runtime.arrays import Int64s
-from densescan.tables import json_files
-from densescan.tables.extract import GROUP_SEPARATOR, Extract
-from densescan.tables.source import is_text, unused_names
-from densescan.tables.write import ending_of, opened, write_table
+from densescan.tables.cells import plain
+from densescan.tables.extract import Extract
+from densescan.tables.formats import ending_of
+from densescan.tables.json_files import feature, records_of, write_features
+from densescan.tables.source import Output, unused_names
+from densescan.tables.write import opened, typed_column, write_table
 
 
 def cluster_table(data: Extract, model: Clustering, labels: Int64s) -> pa.Table:
     """The centre's columns have the features' names, so the table can be clustered in turn."""
     summary, choice = summarise(model, labels, data.X), data.choice
-    centres = np.array(summary["centre"].tolist(), np.float64).reshape(-1, len(choice.features))
-    theirs: dict[str, Any] = dict(zip(choice.features, centres.T, strict=True))
-    for at, name in enumerate(choice.by or ()):
-        theirs.setdefault(
-            name,
-            pa.array([key.split(GROUP_SEPARATOR)[at] for key in summary["group"]], pa.string()),
-        )
+    centres = np.array(summary["centre"].tolist(), np.float64).reshape(-1, len(data.axes))
+    theirs: dict[str, Any] = dict(zip(data.axes, centres.T, strict=True))
+    typical = data.rows[summary["representative"]]
+    for name in choice.by:
+        keys = typed_column(data, data.source.table.column_names.index(name))
+        theirs.setdefault(name, plain(keys).take(typical).cast(keys.type))
     ours: dict[str, Any] = {name: summary[name] for name in ("cluster", "size", "core")}
     extent = summary["extent"]
     ours |= {"extent_m": extent.round(2)} if choice.in_degrees else {"extent": extent}
-    ours["representative_row"] = data.rows[summary["representative"]] + 1
+    ours["representative_row"] = typical + 1
     ours |= {
         name: summary[name] for name in ("weight", "start", "end", "duration") if name in summary
     }
@@ -45,37 +45,21 @@ def cluster_table(data: Extract, model: Clustering, labels: Int64s) -> pa.Table:
     return pa.table(dict([*own[:3], *theirs.items(), *own[3:]]))
 
 
-def _inert(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """A spreadsheet would run text that starts like a formula. Signed numbers may stay."""
-    if not is_text(cells):
-        return cells
-    formula = compute.match_substring_regex(cells, r"^(?:[=@]|[-+].*[^\d.,])")
-    return compute.if_else(formula, compute.binary_join_element_wise("'", cells, ""), cells)
-
-
 def write_clusters(
     table: pa.Table, data: Extract, labels: Int64s, margin: float, path: Path
 ) -> None:
     """`margin` widens each outline, so that one address still has an area."""
-    ending = ending_of(path)
-    with opened(path) as file:
-        if ending in (".csv", ".tsv"):
-            names = _inert(pa.array(table.column_names)).to_pylist()
-            table = pa.table([_inert(cells) for cells in table.columns], names)
-        if ending != ".geojson":
-            write_table(table, file, ending)
-            return
-        from densescan.engine.outlines import geographic_outlines, outlines
+    if ending_of(path) != ".geojson":
+        write_table(Output(table), path)
+        return
+    from densescan.engine.outlines import geographic_outlines, outlines
 
+    with opened(path) as file:
         if data.X.shape[1] not in (2, 3):
             raise ValueError("GeoJSON needs 2 or 3 coordinates")
         if data.choice.in_degrees:
             drawn = geographic_outlines(data.X, labels, margin)
         else:
-            drawn = outlines(data.X[:, data.choice.east_first[:2]], labels, margin)
-        shapes = zip(drawn, json_files.records_of(table), strict=True)
-        features = (
-            {"type": "Feature", "geometry": shape.__geo_interface__, "properties": record}
-            for shape, record in shapes
-        )
-        json_files.write_features(features, file)
+            drawn = outlines(data.X[:, data.east_first[:2]], labels, margin)
+        shapes = (shape.__geo_interface__ for shape in drawn)
+        write_features(map(feature, shapes, records_of(table)), file)

@@ -1,175 +1,114 @@
-"""CSV and its relatives. Every cell stays the text that it is."""
+"""CSV and its relatives, as whole files. Every cell stays the text that it is."""
 
-import csv
+import io
 import itertools
 import re
-from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import BinaryIO
+from dataclasses import replace
+from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from densescan.runtime.threads import Team
-from densescan.tables.grid import SAMPLE_ROWS, find_header, is_blank, table_of
-from densescan.tables.source import Source, is_text
-from densescan.tables.text import MAX_LINE_BYTES, Text
+from densescan.tables.cells import holds, is_text, matching, text_bytes
+from densescan.tables.dialects import find_layout
+from densescan.tables.json_files import as_flat
+from densescan.tables.records import Layout
+from densescan.tables.source import Output, Reading, Source
+from densescan.tables.text import File, find_encoding, numbered_lines
 
-_DELIMITERS = "\t;|,"  # Ties go to the earlier: a comma is the likeliest to be part of a cell.
-_PLAIN_NUMBER = re.compile(r"[-+]?[\d.]+(e[-+]?\d+)?", re.IGNORECASE)
 _HALF_QUOTED = re.compile(rb'"(?<![^\t\n]")([^\t\r\n]*[^"\t\r\n])?[\t\r\n]')
+_FORMULA = r"(?s)\s*[-+=@].+"
+_SIGNED_NUMBER = r"\s*[-+][\d.,' ]+(?:[eE][-+]?\d+)?"
 _WRITE_ROWS = 2**16
 
 
-def _records(
-    text: Text, delimiter: str, spaced: bool, strict: bool = False
-) -> Iterator[tuple[int, list[str]]]:
-    """Each row, with the line on which it starts."""
-    reader = csv.reader(text.lines(), delimiter=delimiter, skipinitialspace=spaced, strict=strict)
-    line = 1
+def _read_regular(data: bytes, encoding: str, layout: Layout, first_line: int) -> pa.Table | None:
+    """At Arrow's speed, if every row is one line of the header's width. Arrow lets a stray quote
+    swallow rows and knows no comments, so any sign of those leaves the file to `Layout`."""
+    names, delimiter = layout.header.names, layout.delimiter
+    keys, bare = list(map(str, range(len(names)))), delimiter == "\t" and _HALF_QUOTED.search(data)
+    quotes = 0 if bare or b'"' not in data else data.count(b'"')
+    if quotes % 2 or (layout.spaced and delimiter != " "):
+        return None
     try:
-        for row in reader:
-            yield line, [] if len(row) == 1 and row[0].startswith("```") else row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"line {line} has a stray or unclosed quote ({error})") from None
-
-
-def _sample(text: Text, delimiter: str, spaced: bool) -> list[list[str]]:
-    return [row for _, row in itertools.islice(_records(text, delimiter, spaced), SAMPLE_ROWS)]
-
-
-def _dialect(text: Text) -> tuple[str, bool]:
-    """The delimiter that gives the most rows one width, and whether a space follows it."""
-
-    def regularity(delimiter: str) -> int:
-        widths = Counter(len(row) for row in _sample(text, delimiter, True) if len(row) > 1)
-        return max(widths.values(), default=0)
-
-    scores = {delimiter: regularity(delimiter) for delimiter in _DELIMITERS}
-    # A comma does not win by a title line or two.
-    delimiter = next(d for d in _DELIMITERS if scores[d] >= 0.8 * max(scores.values()))
-    if not scores[delimiter]:
-        rows = _sample(text, " ", True) or [[]]
-        numbers = all(_PLAIN_NUMBER.fullmatch(cell) for cell in rows[-1] if cell)
-        return (" ", True) if numbers and len(rows[-1]) > 1 else (",", False)
-    rows = _sample(text, delimiter, False)
-    cells = [cell for row in rows[len(rows) // 2 :] for cell in row[1:] if cell]
-    return delimiter, bool(cells) and all(cell.startswith(" ") for cell in cells)
-
-
-def _without_blank_rows(table: pa.Table) -> pa.Table:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(data),
+            arrow_csv.ReadOptions(
+                skip_rows=first_line - 1, column_names=keys, encoding=encoding, block_size=2**22
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=delimiter, quote_char=not bare and '"', newlines_in_values=quotes > 0
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
+        ).rename_columns(names)
+    except pa.ArrowInvalid:
+        return None
+    if (quotes and any(holds(cells, "\r\n") for cells in table.columns)) or (
+        holds(table[0], "#/%`") and matching(table[0], r"\s*[#/%`].*").any()
+    ):
+        return None
     blank = None
     for cells in table.columns:
-        empty = compute.or_(
-            compute.utf8_is_space(cells),
-            compute.invert(compute.binary_length(cells).cast(pa.bool_())),
-        )
+        empty = compute.or_(compute.utf8_is_space(cells), compute.equal(cells, ""))
         blank = empty if blank is None else compute.and_(blank, empty)
-        if not compute.any(blank).as_py():
+        if delimiter == " " and compute.any(empty).as_py():  # Spaces align the columns.
+            return None
+        if delimiter != " " and not compute.any(blank).as_py():
             return table
     return table.filter(compute.invert(blank))
 
 
-def _read_regular(
-    text: Text, delimiter: str, names: list[str], first_line: int, literal: bool
-) -> pa.Table | None:
-    """At Arrow's speed, if every row has the header's width."""
-    keys = [str(column) for column in range(len(names))]
-    quotes = 0 if literal else text.data.count(b'"')
-    if quotes % 2:  # Arrow would take the rest of the file for one cell.
-        return None
-    try:
-        table = arrow_csv.read_csv(
-            pa.BufferReader(text.data),
-            arrow_csv.ReadOptions(
-                skip_rows=first_line - 1,
-                column_names=keys,
-                encoding=text.encoding,
-                block_size=2**22,
-            ),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter, quote_char=not literal and '"', newlines_in_values=quotes > 0
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
-        )
-    except pa.ArrowInvalid:
-        return None
-    return _without_blank_rows(table.rename_columns(names))
-
-
-def _is_one_column(rows: list[list[str]]) -> bool:
-    """With a stray delimiter here and there, as opposed to a table under some lines of titles."""
-    wide = [len(row) > 1 for row in rows if row]
-    return any(wide) and not wide[0] and 2 * sum(wide) < len(wide) and not all(wide[-2:])
-
-
-def read_delimited(text: Text, read_again: Callable[[], Text]) -> Source:
-    csv.field_size_limit(MAX_LINE_BYTES)
-    delimiter, spaced = _dialect(text)
-    sample = _sample(text, delimiter, spaced)
-    names, start = find_header([row[:1] for row in sample] if _is_one_column(sample) else sample)
-
-    def body(text: Text, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-        records = itertools.islice(_records(text, delimiter, spaced, strict), start, None)
-        return ((line, row) for line, row in records if not all(map(is_blank, row)))
-
-    table, first = None, next(body(text), None)
-    if first and not spaced:
-        # Many programs write TSV with no quoting, and then a quote is a letter like any other.
-        if delimiter == "\t" and _HALF_QUOTED.search(text.data):
-            table = _read_regular(text, delimiter, names, first[0], literal=True)
-        if table is None:
-            table = _read_regular(text, delimiter, names, first[0], literal=False)
-    if table is None:
-        rows = []
-        for line, row in body(text, strict=True):
-            if not all(map(is_blank, row[len(names) :])):
-                raise ValueError(
-                    f"line {line} has {len(row)} cells, but the header has {len(names)}. "
-                    f"Put quotes round cells that hold {delimiter!r}"
-                )
-            rows.append(row)
-        table = table_of(names, rows, "")
+def read_delimited(file: File, reading: Reading) -> Source:
+    encoding, notes = find_encoding(data := file.read(), reading.encoding)
+    layout = find_layout(numbered_lines(io.BytesIO(data), encoding), reading)
+    records = layout.records(numbered_lines(io.BytesIO(data), encoding))
+    first = list(itertools.islice(records, 1))
+    table = _read_regular(data, encoding, layout, first[0].line) if first else None
+    source = layout.source(file.name, first + (list(records) if table is None else []))
+    for row, flaw in source.flaws.items():
+        raise ValueError(f"{source.place(row)} {flaw}")
 
     def place(row: int) -> str:
-        return f"line {next(itertools.islice(body(read_again()), row, None))[0]}"
+        again = layout.records(numbered_lines(io.BytesIO(file.read()), encoding))
+        return f"line {next(itertools.islice(again, row, None)).line}"
 
-    return Source(text.name, table, place, text.notes, delimiter)
+    source = source if table is None else replace(source, table=table, place=place)
+    is_cloud = layout.header.absent and re.search(r"\.(xyz|pts)(\.gz)?$", file.name.lower())
+    axes = layout.header.names[:3] if is_cloud and not data.startswith((b"#", b"/")) else None
+    return replace(source, notes=notes + layout.header.notes, default_columns=axes)
 
 
-def _as_csv_cells(cells: pa.Array, delimiter: str) -> pa.Array:
-    """Arrow's own writer quotes all text or none."""
-    if not is_text(cells):
-        return cells.cast(pa.string())
-    cells = cells.cast(pa.string())
-    offsets = np.frombuffer(cells.buffers()[1], np.int32)[cells.offset :][[0, len(cells)]]
-    data = bytes(memoryview(cells.buffers()[2] or b"")[slice(*offsets)])
-    if not any(mark.encode() in data for mark in ('"', "\n", "\r", delimiter)):
+def _inert(cells: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    if not (is_text(cells) and holds(cells, "-+=@")):
         return cells
-    quoted = compute.binary_join_element_wise(
-        '"', compute.replace_substring(cells, '"', '""'), '"', ""
-    )
-    return compute.if_else(
-        compute.match_substring_regex(cells, f'["\n\r{delimiter}]'), quoted, cells
-    )
+    formula = matching(cells, _FORMULA) & ~matching(cells, _SIGNED_NUMBER)
+    return compute.if_else(formula, compute.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 
-def _lines(columns: list[pa.Array], delimiter: str) -> pa.Buffer:
-    cells = [_as_csv_cells(column, delimiter) for column in columns]
-    join = compute.binary_join_element_wise
-    cells[-1] = join(cells[-1], "", "\n", null_handling="replace")
-    lines = join(*cells, delimiter, null_handling="replace")
-    return lines.buffers()[2][: np.frombuffer(lines.buffers()[1], np.int32)[len(lines)]]
+def _lines(columns: list[pa.Array], delimiter: str, escape: bool) -> pa.Buffer:
+    """Arrow's own writer quotes all text or none."""
+    join, texts = compute.binary_join_element_wise, []
+    for column in columns:
+        cells = (_inert(column) if escape else column).cast(pa.string())
+        if holds(cells, f'"\n\r{delimiter}'):
+            quoted = join('"', compute.replace_substring(cells, '"', '""'), '"', "")
+            needy = compute.match_substring_regex(cells, f'["\n\r{delimiter}]')
+            cells = compute.if_else(needy, quoted, cells)
+        texts.append(cells)
+    texts[-1] = join(texts[-1], "", "\n", null_handling="replace")
+    return text_bytes(join(*texts, delimiter, null_handling="replace"))
 
 
-def write_delimited(table: pa.Table, file: BinaryIO, delimiter: str) -> None:
-    file.write(_lines([pa.array([name]) for name in table.column_names], delimiter))
+def write_delimited(output: Output, file: BinaryIO, delimiter: str) -> None:
+    """Cells that came from delimited text go back as they were. Other text is escaped."""
+    names, escape = output.table.column_names, not (output.source and output.source.delimiter)
+    table = pa.table(list(map(as_flat, output.table.columns)), names)
+    file.write(_lines([pa.array([name]) for name in names], delimiter, escape))
     batches = [batch for batch in table.to_batches(_WRITE_ROWS) if len(batch)]
-    with Team(None if len(batches) > 1 else 1) as team:
+    with Team(pa.cpu_count() if len(batches) > 1 else 1) as team:
         while batches:
             turn, batches = batches[: 4 * team.size], batches[4 * team.size :]
-            for lines in team.map(lambda batch: _lines(batch.columns, delimiter), turn):
-                file.write(lines)
+            file.writelines(team.map(lambda batch: _lines(batch.columns, delimiter, escape), turn))

@@ -2,24 +2,24 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyarrow import compute
 
+from densescan.inputs.axis_names import LATITUDE, angle_named
 from densescan.inputs.points import CellError
 from densescan.runtime.arrays import Array, Int64s
 from densescan.runtime.threads import Team
-from densescan.tables.cells import Parsed, flags, parse_numbers, plain, tidy_text
-from densescan.tables.columns import DEGREES, LATITUDE, angle_named
+from densescan.tables.cells import Parsed, flags, is_text, losslessly_typed, plain, tidy_text
+from densescan.tables.columns import DEGREES
 from densescan.tables.dates import parse_times
-from densescan.tables.source import Reading, Source, is_text
+from densescan.tables.numbers import is_list_of_numbers, parse_lists, parse_numbers
+from densescan.tables.source import Reading, Source
 from densescan.tables.where import rows_where
 
-GROUP_SEPARATOR = "\x1f"
 _WORTH_THREADS = 100_000
 
 
@@ -30,29 +30,38 @@ class Choice:
     features: list[str]
     in_degrees: bool = False
     weight: str | None = None
-    time: str | None = None
-    by: list[str] | None = None
+    time: Sequence[str] = ()  # One column, or a date and a time of day.
+    dated: bool = False  # Spans of time have units, so numbers are times since 1970.
+    by: Sequence[str] = ()
     where: str | None = None
     skip_invalid: bool = False
 
     @property
-    def east_first(self) -> list[int]:
-        """The features in GeoJSON's order."""
-        north_first = self.in_degrees or angle_named(self.features[0]) == LATITUDE
-        return [1, 0, 2][: len(self.features)] if north_first else [0, 1, 2][: len(self.features)]
+    def measures(self) -> list[str]:
+        return [*self.features, self.weight] if self.weight else self.features
 
 
 @dataclass(frozen=True)
 class Extract:
     source: Source
     choice: Choice
+    reading: Reading
+    axes: list[str]  # The names of X's columns. A column of lists gives several.
     rows: Int64s  # The file's rows that are used. The next four have one entry for each.
     X: Array
     weights: Array | None
     times: Any
-    groups: Any
+    groups: pa.Table | None
     positions: Array  # X for every row of the file, with NaN where unknown.
     skipped: dict[str, int]  # By reason.
+    fault: Callable[[int], str | None]  # What is wrong with a row of the file, unless it is blank.
+
+    @property
+    def east_first(self) -> list[int]:
+        """The axes in GeoJSON's order."""
+        north_first = self.choice.in_degrees or angle_named("".join(self.axes[:1])) == LATITUDE
+        order = list(range(len(self.axes)))
+        return order[1::-1] + order[2:] if north_first else order
 
     @contextlib.contextmanager
     def naming_cells(self) -> Iterator[None]:
@@ -60,120 +69,122 @@ class Extract:
         try:
             yield
         except CellError as error:
-            place = self.source.place(int(self.rows[error.row]))
-            name = self.choice.features[error.column]
+            place, name = self.source.place(int(self.rows[error.row])), self.axes[error.column]
             raise ValueError(
                 f"{self.source.name}: {place}, column {name!r} {error.explanation}"
             ) from None
 
 
-def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, list[Parsed]]:
+def parse_measure(source: Source, name: str, choice: Choice, reading: Reading) -> Parsed:
+    is_feature = name in choice.features
+    if is_feature and not choice.in_degrees and is_list_of_numbers(source.table[name]):
+        return parse_lists(source.table[name])
+    return parse_numbers(source, name, reading, choice.measures, choice.in_degrees and is_feature)
+
+
+def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, dict[str, Parsed]]:
     if not choice.features:
-        return np.empty((len(source.table), 0)), []
-    whole = source.matrix is not None and choice.features == source.default_columns
+        return np.empty((len(source.table), 0)), {}
+    whole = choice.features == source.default_columns
     if whole and source.matrix is not None and np.isfinite(source.matrix).all():
-        return source.matrix, []
-    with Team(None if len(source.table) > _WORTH_THREADS else 1) as team:
+        return source.matrix, {}
+    with Team(pa.cpu_count() if len(source.table) > _WORTH_THREADS else 1) as team:
         parsed = team.map(
-            lambda name: parse_numbers(source, name, reading.decimal, choice.in_degrees),
-            choice.features,
+            lambda name: parse_measure(source, name, choice, reading), choice.features
         )
-    return np.column_stack([column.values for column in parsed]), parsed
+    X = np.column_stack([column.values for column in parsed])
+    return X, dict(zip(choice.features, parsed, strict=True))
 
 
-def _groups(source: Source, names: list[str]) -> Any:
-    parts = [tidy_text(plain(source.table[name])).cast(pa.large_string()) for name in names]
-    return compute.binary_join_element_wise(*parts, pa.scalar(GROUP_SEPARATOR, pa.large_string()))
+def _keys(cells: Any) -> Any:
+    """Text that spells numbers is those numbers, so that 7 here is 7.0 in another file."""
+    return losslessly_typed(tidy_text(cells)) if is_text(plain(cells)) else plain(cells)
 
 
 def _is_totals_row(source: Source, X: Array) -> bool:
     cells = (column[-1].as_py() for column in source.table.columns[:50] if is_text(plain(column)))
-    if (
-        len(X) < 3
-        or not X.size
-        or not any(
-            re.fullmatch(r"(grand )?(totals?|sum|summe):?", str(cell).strip().lower())
-            for cell in cells
-        )
-    ):
-        return False
-    return np.allclose(np.nansum(X[:-1], axis=0), X[-1], rtol=1e-4)
+    total = r"(?i)\s*(grand )?(totals?|sum|summe):?\s*"
+    named = len(X) > 2 and X.size > 0 and any(re.fullmatch(total, str(cell)) for cell in cells)
+    return named and np.allclose(np.nansum(X[:-1], axis=0), X[-1], rtol=1e-4)
 
 
 def extract(source: Source, choice: Choice, reading: Reading) -> Extract:
-    n_rows = len(source.table)
-    X, features = _features(source, choice, reading)
-    pa.default_memory_pool().release_unused()
-    blank, faults = np.zeros(n_rows, bool), []  # A fault is (rows, column or None, what is wrong).
-    columns = [
-        (name, parsed, "a number") for name, parsed in zip(choice.features, features, strict=False)
-    ]
+    n_rows, (X, features) = len(source.table), _features(source, choice, reading)
+    axes = []
+    for name in choice.features:
+        shape = features[name].values.shape if features else ()
+        axes += [f"{name}_{at}" for at in range(shape[1])] if shape[1:] else [name]
+    columns = [([name], parsed) for name, parsed in features.items()]
     weights = times = groups = None
-    in_utc, wanted = False, np.ones(n_rows, bool)
+    in_utc, wanted, blank = False, np.ones(n_rows, bool), np.zeros(n_rows, bool)
     if choice.weight:
-        weights = parse_numbers(source, choice.weight, reading.decimal)
-        columns.append((choice.weight, weights, "a number"))
+        weights = parse_numbers(source, choice.weight, reading, choice.measures)
+        columns.append(([choice.weight], weights))
     if choice.time:
-        times, in_utc = parse_times(source, choice.time, reading)
-        columns.append((choice.time, times, "a date, a date and time, or a number"))
+        times, in_utc = parse_times(source, choice.time, reading, choice.dated, choice.measures)
+        columns.append((list(choice.time), times))
     if choice.by:
-        groups = _groups(source, choice.by)
-        blank |= flags(groups.is_null())
-    for name, parsed, kind in columns:
+        groups = pa.table({name: _keys(source.table[name]) for name in choice.by})
+        for keys in groups.columns:
+            blank |= flags(keys.is_null(nan_is_null=True))
+    faults = [(parsed.bad, names, parsed.kind) for names, parsed in columns]
+    for _, parsed in columns:
         blank |= parsed.blank
-        faults.append((parsed.bad, name, f"not {kind}"))
     if choice.in_degrees:
-        for name, values, (angle, limit) in zip(choice.features, X.T, DEGREES.items(), strict=True):
-            faults.append((np.abs(values) > limit, name, f"not a {angle} within ±{limit}"))
-    flaws = source.flaws | ({n_rows - 1: "is a row of totals"} if _is_totals_row(source, X) else {})
+        for name, values, (angle, limit) in zip(axes, X.T, DEGREES.items(), strict=True):
+            faults.append((np.abs(values) > limit, [name], f"a {angle} within ±{limit}"))
+    totals = not reading.in_parts and _is_totals_row(source, X)
+    flaws = source.flaws | ({n_rows - 1: "is a row of totals"} if totals else {})
     if choice.where:
-        wanted, unreadable = rows_where(source, choice.where, reading)
-        faults = [(rows & wanted, name, problem) for rows, name, problem in faults]
+        wanted, unreadable = rows_where(source, choice.where, reading, choice.measures)
+        faults = [(rows & wanted, names, kind) for rows, names, kind in faults]
         faults += [
-            (rows, name, "not a value that --where can compare")
-            for name, rows in unreadable.items()
+            (rows, [n], "a value that --where can compare") for n, rows in unreadable.items()
         ]
+
+    def fault(row: int) -> str | None:
+        reasons = (
+            f"{source.place(row)}, {' and '.join(source.cell(row, n) for n in names)}, not {kind}"
+            for rows, names, kind in faults
+            if rows[row]
+        )
+        return f"{source.place(row)} {flaws[row]}" if row in flaws else next(reasons, None)
 
     invalid = np.zeros(n_rows, bool)
     invalid[[row for row in flaws if wanted[row]]] = True
     for rows, _, _ in faults:
         invalid |= rows
     if invalid.any() and not choice.skip_invalid:
-        row = int(invalid.argmax())
-        reasons = (
-            f", column {name!r} is {str(source.table[name][row].as_py())[:60]!r}, {problem}"
-            for rows, name, problem in faults
-            if rows[row]
-        )
-        reason, others = f" {flaws[row]}" if row in flaws else next(reasons), int(invalid.sum()) - 1
+        others = f" and {invalid.sum() - 1:,} more" if invalid.sum() > 1 else ""
         raise ValueError(
-            f"{source.name}: {source.place(row)}{reason}. Fix it, or give --skip-invalid to skip "
-            f"it{f' and {others:,} more' if others else ''}."
+            f"{source.name}: {fault(int(invalid.argmax()))}. Fix it, or give --skip-invalid to "
+            f"skip it{others}."
         )
-
-    used = wanted & ~(blank | invalid)
-    counts = {
+    unused = {
         "blank": blank & wanted & ~invalid,
         "invalid": invalid,
         "not --where": ~wanted & ~invalid,
     }
-    skipped = {reason: int(rows.sum()) for reason, rows in counts.items() if rows.any()}
-    if not used.any():
-        reasons_text = ", ".join(f"{count:,} {reason}" for reason, count in skipped.items())
-        raise ValueError(f"{source.name} has no rows left to use: {reasons_text}.")
-    rows = np.flatnonzero(used)
+    skipped = {reason: int(rows.sum()) for reason, rows in unused.items() if rows.any()}
+    rows = np.flatnonzero(wanted & ~(blank | invalid))
     pick = rows if skipped else slice(None)
     moments = None if times is None else times.values[pick]
-    if in_utc and moments is not None:
+    if in_utc and moments is not None and len(rows):
         moments = pa.array(moments, pa.timestamp(np.datetime_data(moments.dtype)[0], "UTC"))
+    amounts = None if weights is None else weights.values[pick]
+    groups = groups.take(rows) if groups is not None and skipped else groups
+    positions = np.where(invalid[:, None], np.nan, X) if invalid.any() else X
     return Extract(
         source,
         choice,
+        reading,
+        axes,
         rows,
         X[pick],
-        None if weights is None else weights.values[pick],
+        amounts,
         moments,
-        None if groups is None else groups.filter(used),
-        np.where(invalid[:, None], np.nan, X) if invalid.any() else X,
+        groups,
+        positions,
         skipped,
+        fault,
     )

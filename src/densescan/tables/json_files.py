@@ -1,49 +1,59 @@
 """JSON Lines and GeoJSON. Objects that came from JSON go back as they were."""
 
 import functools
+import io
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
-from densescan.runtime.arrays import Array
+from densescan.tables.cells import plain
 from densescan.tables.grid import column_of
-from densescan.tables.source import Source, unused_names
-from densescan.tables.text import Text
+from densescan.tables.source import Output, Reading, Source, unused_names
+from densescan.tables.text import MAX_LINE, TOO_LONG, File, find_encoding, numbered_lines
 
 Record = dict[str, Any]
 
 
-def _table(records: list[Record]) -> pa.Table:
-    names = dict.fromkeys(name for record in records for name in record)
+def _table(records: list[Record], also: Iterable[str] = ()) -> pa.Table:
+    names = dict.fromkeys(name for record in (*records, also) for name in record)
     return pa.table({name: column_of([record.get(name) for record in records]) for name in names})
 
 
-def read_json_lines(text: Text) -> Source:
-    records, objects, numbers, decode = [], [], [], json.JSONDecoder().raw_decode
-    for number, line in enumerate(map(str.strip, text.lines()), 1):
-        if line:
+def json_rows(name: str, lines: Iterable[tuple[int, str]], columns: Iterable[str] = ()) -> Source:
+    """A row for each line that is not blank. The `columns` are there even if no line has them."""
+    records: list[Record] = []
+    objects, numbers, flaws, decode = [], [], {}, json.JSONDecoder().raw_decode
+    for number, whole in lines:
+        if line := whole.strip():
             try:
                 record, end = decode(line)
-            except json.JSONDecodeError as error:
-                raise ValueError(f"line {number} is not JSON ({error.msg})") from None
-            if end < len(line):
-                raise ValueError(f"line {number} goes on after its JSON, with {line[end:][:20]!r}")
-            if not isinstance(record, dict):
-                raise ValueError(f'line {number} is not an object such as {{"x": 1, "y": 2}}')
-            records.append(record)
+                if end < len(line):
+                    flaws[len(records)] = f"goes on after its JSON, with {line[end:][:20]!r}"
+                elif not isinstance(record, dict):
+                    flaws[len(records)] = 'is not an object such as {"x": 1, "y": 2}'
+            except (ValueError, RecursionError) as error:
+                reason = f"is not JSON ({getattr(error, 'msg', error)})"
+                flaws[len(records)] = TOO_LONG if len(whole) == MAX_LINE else reason
+            records.append({} if len(records) in flaws else record)
             objects.append(line)
             numbers.append(number)
+    table = _table(records, columns)
     return Source(
-        text.name,
-        _table(records),
-        lambda row: f"line {numbers[row]}",
-        text.notes,
-        objects=lambda: objects,
+        name, table, lambda row: f"line {numbers[row]}", flaws=flaws, objects=lambda: objects
     )
+
+
+def read_json_lines(file: File, reading: Reading) -> Source:
+    encoding, notes = find_encoding(data := file.read(), reading.encoding)
+    source = json_rows(file.name, numbered_lines(io.BytesIO(data), encoding))
+    for row, flaw in source.flaws.items():
+        raise ValueError(f"{source.place(row)} {flaw}")
+    return replace(source, notes=notes)
 
 
 def _position(geometry: Any) -> list[Any] | None:
@@ -56,7 +66,7 @@ def _position(geometry: Any) -> list[Any] | None:
     return position if isinstance(position, list) and geometry.get("type") == "Point" else None
 
 
-def _read_features(text: Text, collection: Record) -> Source:
+def _read_features(file: File, notes: list[str], collection: Record) -> Source:
     features = collection["features"]
     records = [feature.get("properties") or {} for feature in features]
     positions = [_position(feature.get("geometry")) for feature in features]
@@ -65,48 +75,43 @@ def _read_features(text: Text, collection: Record) -> Source:
         own["id"] = [feature.get("id") for feature in features]
     for axis, name in enumerate(("longitude", "latitude", "height")):
         if any(len(position or ()) > axis for position in positions):
-            own[name] = [(position or [])[axis : axis + 1] for position in positions]
-            own[name] = [cell[0] if cell else None for cell in own[name]]
+            own[name] = [at[axis] if at and len(at) > axis else None for at in positions]
     table = _table(records)
     names = dict(zip(own, unused_names(table.column_names, *own), strict=True))
     columns = [*table.columns, *map(column_of, own.values())]
     has_points = "latitude" in own
     others = (row for row, position in enumerate(positions) if position is None and has_points)
     return Source(
-        text.name,
+        file.name,
         pa.table(columns, [*table.column_names, *names.values()]),
         lambda row: f"feature {row + 1}",
-        text.notes,
+        notes,
         lat_lon=[names["latitude"], names["longitude"]] if has_points else None,
         flaws=dict.fromkeys(others, "is not a Point"),
         collection=collection,
     )
 
 
-def read_json(text: Text) -> Source:
+def read_json(file: File, reading: Reading) -> Source:
     """A FeatureCollection, an array of objects, or JSON Lines under another name."""
+    encoding, notes = find_encoding(data := file.read(), reading.encoding)
     try:
-        document = json.loads("".join(text.lines()))
+        document = json.loads(data.decode(encoding).removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
-            return read_json_lines(text)
+            return read_json_lines(file, reading)
         raise ValueError(f"line {error.lineno} is not JSON ({error.msg})") from None
     if isinstance(document, dict) and "type" not in document and "features" not in document:
-        return read_json_lines(text)
+        return read_json_lines(file, reading)
     items = document.get("features") if isinstance(document, dict) else document
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
         raise ValueError("it is neither a GeoJSON FeatureCollection nor an array of objects")
     if isinstance(document, list):
-        return Source(
-            text.name,
-            _table(items),
-            lambda row: f"object {row + 1}",
-            text.notes,
-            objects=lambda: map(to_json, items),
-        )
+        source = Source(file.name, _table(items), lambda row: f"object {row + 1}", notes)
+        return replace(source, objects=lambda: map(to_json, items))
     if not all(isinstance(item.get("properties") or {}, dict) for item in items):
         raise ValueError("a feature's properties are not an object")
-    return _read_features(text, document)
+    return _read_features(file, notes, document)
 
 
 def _plain(value: Any) -> Any:
@@ -135,29 +140,51 @@ def records_of(table: pa.Table) -> Iterator[Record]:
         yield from batch.to_pylist()
 
 
-def extended(objects: Iterable[str], added: pa.Table) -> Iterator[str]:
-    """The text of objects, each with its row of `added` as further members."""
+def as_flat(cells: Any) -> Any:
+    """Lists, structs and bytes as text, for formats that have no such cells."""
+    kind = (cells := plain(cells)).type
+    if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
+        texts = (None if cell is None else to_json(cell).strip('"') for cell in cells.to_pylist())
+        return pa.chunked_array([pa.array(texts, pa.string())])
+    return cells
 
-    @functools.cache
-    def members(*values: object) -> str:
-        return to_json(dict(zip(added.column_names, values, strict=True)))[1:]
 
-    for text, rest in zip(objects, map(members, *added.to_pydict().values()), strict=True):
+def _objects(output: Output) -> Iterator[str]:
+    """Each row as JSON. One that came as JSON keeps its text, and gets two further members."""
+    if not (output.source and output.source.objects):
+        yield from map(to_json, records_of(output.table))
+        return
+    added = output.table.select(output.table.column_names[-2:]).to_pydict()
+    members = functools.cache(lambda *values: to_json(dict(zip(added, values, strict=True)))[1:])
+    for text, rest in zip(output.source.objects(), map(members, *added.values()), strict=True):
         start = text[:-1].rstrip()
         yield f"{start}{'' if start == '{' else ', '}{rest}"
 
 
-def write_json_lines(objects: Iterable[str], file: BinaryIO) -> None:
-    file.writelines(f"{text}\n".encode(errors="backslashreplace") for text in objects)
+def write_json_lines(output: Output, file: BinaryIO) -> None:
+    file.writelines(f"{text}\n".encode(errors="backslashreplace") for text in _objects(output))
 
 
-def point_features(records: Iterable[Record], positions: Array) -> Iterator[Record]:
-    """A position with a NaN gives a feature without geometry."""
-    for record, position, known in zip(
-        records, positions, ~np.isnan(positions.sum(axis=1)), strict=True
-    ):
-        geometry = {"type": "Point", "coordinates": position.tolist()} if known else None
-        yield {"type": "Feature", "geometry": geometry, "properties": record}
+def feature(geometry: Record | None, properties: Record) -> Record:
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def write_geojson(output: Output, file: BinaryIO) -> None:
+    table, source, _, positions = output
+    if source and source.collection:
+        added = records_of(table.select(table.column_names[-2:]))
+        pairs = zip(source.collection["features"], added, strict=True)
+        features = (old | {"properties": (old.get("properties") or {}) | new} for old, new in pairs)
+        write_features(features, file, source.collection)
+        return
+    if positions.shape[1] not in (2, 3):
+        raise ValueError("GeoJSON needs 2 or 3 coordinates")
+    records = map(json.loads, _objects(output)) if source and source.objects else records_of(table)
+    points = (
+        {"type": "Point", "coordinates": position.tolist()} if known else None
+        for position, known in zip(positions, ~np.isnan(positions.sum(axis=1)), strict=True)
+    )
+    write_features(map(feature, points, records), file)
 
 
 def write_features(
@@ -166,6 +193,6 @@ def write_features(
     members = {"type": "FeatureCollection", **(collection or {})}
     members.pop("features", None)
     file.write(to_json(members)[:-1].encode() + b', "features": [')
-    for number, feature in enumerate(features):
-        file.write(f"{',' if number else ''}\n{to_json(feature)}".encode(errors="backslashreplace"))
+    for number, each in enumerate(features):
+        file.write(f"{',' if number else ''}\n{to_json(each)}".encode(errors="backslashreplace"))
     file.write(b"\n]}\n")

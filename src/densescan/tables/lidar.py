@@ -10,8 +10,10 @@ import pyarrow as pa
 
 from densescan.runtime.arrays import Array
 from densescan.runtime.extras import import_extra
+from densescan.tables.arrays import numpy_columns
 from densescan.tables.las_sizes import check_records, count_chunks
-from densescan.tables.source import Source
+from densescan.tables.source import Output, Reading, Source
+from densescan.tables.text import File
 
 _AXES = ["x", "y", "z"]
 
@@ -20,8 +22,8 @@ def _laspy() -> Any:
     return import_extra("laspy", "lidar", "LAS and LAZ")
 
 
-def read_cloud(name: str, data: bytes) -> Source:
-    laspy = _laspy()
+def read_cloud(file: File, reading: Reading) -> Source:
+    laspy, name, data = _laspy(), file.name, file.read()
     try:
         check_records(data)
         header = laspy.LasHeader.read_from(io.BytesIO(data))
@@ -47,7 +49,7 @@ def read_cloud(name: str, data: bytes) -> Source:
     )
 
 
-def new_cloud(positions: Array) -> Any:
+def _new_cloud(positions: Array) -> Any:
     """With the finest decimal scale at which the positions fit LAS's 32-bit integers."""
     laspy = _laspy()
     if positions.shape[1] != 3 or not np.isfinite(positions).all():
@@ -61,9 +63,11 @@ def new_cloud(positions: Array) -> Any:
     return cloud
 
 
-def write_cloud(cloud: Any, added: dict[str, Array], file: BinaryIO, compress: bool) -> None:
+def write_cloud(output: Output, file: BinaryIO, compress: bool) -> None:
     """The header, with its CRS, scale and offset, stays as it is."""
-    laspy = _laspy()
+    laspy, table, cloud = _laspy(), output.table, output.source and output.source.cloud
+    table = table.drop_columns(table.column_names[:-2] if cloud else list(output.features))
+    cloud, added = cloud or _new_cloud(output.positions), numpy_columns(table, role_codes=True)
     cloud = laspy.LasData(copy.deepcopy(cloud.header), cloud.points.copy())
     standard = set(cloud.point_format.dimension_names)
     for name, values in added.items():

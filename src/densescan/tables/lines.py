@@ -1,122 +1,86 @@
-"""Rows of JSON Lines or CSV, a line at a time, for input that never ends."""
+"""JSON Lines or delimited text, some rows at a time, for input that never ends."""
 
-import csv
-import json
-import math
-from collections.abc import Iterator
-from datetime import UTC, datetime
-from typing import Any, TextIO
+import gzip
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
-import pyarrow as pa
+from densescan.tables.dialects import find_layout
+from densescan.tables.extract import Choice
+from densescan.tables.grid import SAMPLE_ROWS, is_number
+from densescan.tables.json_files import json_rows
+from densescan.tables.records import is_plain
+from densescan.tables.source import Reading, Source
+from densescan.tables.text import Line, find_encoding, numbered_lines
 
-from densescan.tables.columns import find_column, find_columns, find_lat_lon
-from densescan.tables.source import Source
-from densescan.tables.text import MAX_LINE_BYTES
-
-Row = tuple[list[float], Any, float]  # Features, time and weight.
-
-
-def numbered_lines(file: TextIO) -> Iterator[tuple[int, str]]:
-    """Those that are not blank. Of one past the limit, only the start is kept."""
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES), ""), 1):
-        rest = line
-        while len(rest) == MAX_LINE_BYTES and not rest.endswith("\n"):
-            rest = file.readline(MAX_LINE_BYTES)
-        if line.strip():
-            yield number, line
+_NAME = "standard input"
+_MOST_QUOTED_LINES = 1000  # A stream has no end at which to miss the closing quote.
+_NOT_ASCII = bytes(range(128, 256))
+Chooser = Callable[[Source], Choice]
 
 
-class RowParser:
-    """`columns` has the options `columns`, `lat`, `lon`, `time` and `weight`."""
+class Feed(NamedTuple):
+    choice: Choice
+    records: Iterator[Any]  # One for each row, starting with the number of its line.
+    source: Callable[[list[Any]], Source]
+    notes: list[str]
 
-    def __init__(self, first_line: str, columns: dict[str, Any], on_earth: bool) -> None:
-        self.columns, self._on_earth = columns, on_earth
-        if "\0" in first_line or first_line.lstrip().startswith("["):
-            raise ValueError(
-                "Standard input must be CSV or JSON Lines (an object a line), in UTF-8."
-            )
-        self.has_header = not first_line.lstrip().startswith("{")
-        self._delimiter = max(",;\t|", key=first_line.count) if self.has_header else ""
-        if self.has_header:
-            self._header = self._cells(first_line)
-            self._name_columns(self._header)
 
-    def _name_columns(self, names: list[str]) -> None:
-        """The first row settles the names, and `columns` keeps them for the checkpoint."""
-        source = Source(
-            "standard input", pa.table([pa.array([], pa.float64())] * len(names), names)
-        )
-        given = self.columns
-        if given.get("names") or given.get("lat"):
-            wanted = given.get("names") or [given["lat"], given["lon"]]
-            features = [find_column(source, name) for name in wanted]
-        elif given.get("columns"):
-            features = find_columns(source, given["columns"])
-        elif self._on_earth:
-            features = find_lat_lon(source, None)
-        else:
-            raise ValueError(f"Name the features with --columns. There are {source.listing()}.")
-        sides = {
-            side: find_column(source, given[side]) for side in ("time", "weight") if given.get(side)
-        }
-        self.columns = {"names": features} | sides
+def _json_feed(lines: Iterator[Line], choose: Chooser) -> Feed:
+    """The first line that is an object has the columns."""
+    head, records = [], (line for line in lines if line[1].strip())
+    for line in itertools.islice(records, SAMPLE_ROWS):
+        head.append(line)
+        if not (first := json_rows(_NAME, [line])).flaws:
+            break
+    choice = choose(first)
+    names = [*choice.measures, *choice.time]
+    return Feed(
+        choice, itertools.chain(head, records), lambda rows: json_rows(_NAME, rows, names), []
+    )
 
-    def _cells(self, line: str) -> list[str]:
-        return next(csv.reader([line], delimiter=self._delimiter, skipinitialspace=True))
 
-    def record(self, line: str) -> dict[str, Any]:
-        if len(line) >= MAX_LINE_BYTES:
-            raise ValueError(f"it is over {MAX_LINE_BYTES // 10**6} MB long")
+def _delimited_feed(lines: Iterator[Line], reading: Reading, choose: Chooser) -> Feed | None:
+    """Waits for the first row that has numbers in the chosen columns, and for no more."""
+    head, n_plain = [], 0
+    for line in itertools.chain(lines, [None]):
+        if line:
+            head.append(line)
+            n_plain += is_plain(line[1])
+            if not n_plain or not (is_plain(line[1]) or len(head) < SAMPLE_ROWS):
+                continue
+        if not n_plain:
+            break
+        layout, last_chance = find_layout(head, reading), not line or n_plain >= SAMPLE_ROWS
+        header, rows = layout.header, list(layout.records(head))
+        if not (last_chance or (rows and header.numeric and not header.needs_next_row)):
+            continue
+        source = layout.source(_NAME, rows)
         try:
-            record = self._cells(line) if self.has_header else json.loads(line)
-        except (csv.Error, ValueError, RecursionError) as error:
-            raise ValueError(f"it is not {'CSV' if self.has_header else 'JSON'}: {error}") from None
-        if self.has_header:
-            if len(record) < len(self._header) or any(record[len(self._header) :]):
-                raise ValueError(f"it has {len(record)} cells, not {len(self._header)}")
-            return dict(zip(self._header, record, strict=False))
-        if not isinstance(record, dict):
-            raise ValueError("it is not a JSON object")
-        return record
+            choice = choose(source)
+        except ValueError:  # What looks like a table may yet be titles, but hardly this.
+            if last_chance or (len(header.numeric) > 1 and not (header.absent and n_plain < 5)):
+                raise
+            continue
+        cells = (source.table[name][-1].as_py() for name in choice.features)
+        if last_chance or (len(rows) - 1 not in source.flaws and all(map(is_number, cells))):
+            records = layout.records(itertools.chain(head, lines), _MOST_QUOTED_LINES)
+            return Feed(choice, records, lambda rows: layout.source(_NAME, rows), header.notes)  # noqa: B023
+    return None
 
-    def _number(self, name: str, cell: Any) -> float:
-        decimal_comma = isinstance(cell, str) and self._delimiter == ";"
-        try:
-            value = float(cell.replace(",", ".") if decimal_comma else cell)
-        except (ValueError, TypeError, OverflowError):
-            value = math.nan
-        if not math.isfinite(value) or isinstance(cell, bool):
-            raise ValueError(
-                f"{name!r} is {'missing' if cell is None else repr(cell)[:60]}, not a number"
-            )
-        return value
 
-    def _time(self, name: str, cell: Any, dated: bool) -> Any:
-        if not dated:
-            return self._number(name, cell)
-        text = str(cell).strip().replace(" UTC", "Z")
-        if text.replace(".", "").isdigit() and len(text) != len("YYYYMMDD"):
-            raise ValueError(f"{name!r} is a number, so --max-age must be one, in the same unit")
-        try:
-            moment = datetime.fromisoformat(text)
-            return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-        except (ValueError, OverflowError):
-            raise ValueError(f"{name!r} is {repr(cell)[:60]}, not an ISO 8601 time") from None
-
-    def row(self, line: str, dated: bool, width: int | None) -> Row:
-        """`width` is that of the earlier rows."""
-        record = self.record(line)
-        if "names" not in self.columns:
-            self._name_columns(list(record))
-        features, time, weight = [], self.columns.get("time"), self.columns.get("weight")
-        for name in self.columns["names"]:
-            cell = record.get(name)
-            features += [
-                self._number(name, each) for each in (cell if isinstance(cell, list) else [cell])
-            ]
-        if width not in (None, len(features)):
-            raise ValueError(f"it has {len(features)} features, but the stream has {width}")
-        amount = self._number(weight, record.get(weight)) if weight else 1.0
-        if amount < 0:
-            raise ValueError(f"{weight!r} is negative")
-        return features, time and self._time(time, record.get(time), dated), amount
+def open_feed(file: Any, reading: Reading, choose: Chooser) -> Feed | None:
+    """None if there is nothing to read. `file` is a buffered binary one."""
+    file = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    start = file.peek(2**16).rstrip(_NOT_ASCII)  # It may end within a letter.
+    encoding, notes = find_encoding(start, reading.encoding)
+    lines: Iterator[Line] = numbered_lines(file, encoding, "replace")
+    if (first := next((line for line in lines if line[1].strip()), None)) is None:
+        return None
+    if re.match(r"\s*\[\s*($|[{[])", first[1]):
+        raise ValueError("Standard input is a JSON array. Give JSON Lines, an object to a line.")
+    lines = itertools.chain([first], lines)
+    is_json = first[1].lstrip().startswith("{")
+    feed = _json_feed(lines, choose) if is_json else _delimited_feed(lines, reading, choose)
+    return feed and feed._replace(notes=notes + feed.notes)

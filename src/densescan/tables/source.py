@@ -1,9 +1,9 @@
-"""A file's rows, and what is needed to name a place in it or to write it back."""
+"""A file's rows, the user's answers about them, and a table on its way out."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -18,6 +18,21 @@ class Reading:
     sheet: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    time_unit: str | None = None
+    header: bool | None = None
+    names: Collection[str] = ()  # Of the columns that are asked for, folded. They mark the header.
+    # For input that comes in parts, what the earlier parts have shown. None for a whole file.
+    seen: dict[str, str] | None = None
+
+    @property
+    def in_parts(self) -> bool:
+        return self.seen is not None
+
+    def settled(self, question: str, answer: str | None = None) -> str | None:
+        """The answer that an earlier part gave, or else this one, which later parts will get."""
+        if self.seen is None:
+            return answer
+        return self.seen.setdefault(question, answer) if answer else self.seen.get(question)
 
 
 @dataclass(frozen=True)
@@ -27,6 +42,7 @@ class Source:
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     notes: list[str] = field(default_factory=list)  # What was assumed, for the user to see.
     delimiter: str | None = None  # Of a text file, whose cells are all still text.
+    quoted: Collection[str] = ()  # Its columns that have quotes whether they need them or not.
     default_columns: list[str] | None = None
     lat_lon: list[str] | None = None  # Where the format itself says which they are.
     flaws: dict[int, str] = field(default_factory=dict)  # Rows that have no usable position.
@@ -39,6 +55,22 @@ class Source:
         names = self.table.column_names
         return ", ".join(map(repr, names[:25])) + (", ..." if len(names) > 25 else "")
 
+    def cell(self, row: int, name: str) -> str:
+        """For a message."""
+        return f"column {name!r} is {str(self.table[name][row].as_py())[:60]!r}"
+
+    def doubt(self, row: int, name: str, problem: str) -> ValueError:
+        return ValueError(f"{self.name}: {self.place(row)}, {self.cell(row, name)}, {problem}.")
+
+
+class Output(NamedTuple):
+    """With a `source`, the table is that source's, and ends in `cluster` and `role`."""
+
+    table: pa.Table
+    source: Source | None = None
+    features: Collection[str] = ()
+    positions: Any = None  # The features of every row, east first, with NaN where unknown.
+
 
 def unused_names(taken: Iterable[str], *wanted: str) -> list[str]:
     """The wanted names, numbered from 2 where one is taken."""
@@ -48,7 +80,3 @@ def unused_names(taken: Iterable[str], *wanted: str) -> list[str]:
         names.append(next(choice for choice in choices if choice.casefold() not in used))
         used.add(names[-1].casefold())
     return names
-
-
-def is_text(cells: Any) -> bool:
-    return cells.type in (pa.string(), pa.large_string(), pa.string_view())

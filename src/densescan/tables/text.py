@@ -1,51 +1,61 @@
 """Bytes that are text."""
 
-import codecs
+import functools
+import gzip
 import io
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
 
 import charset_normalizer
 
-MAX_LINE_BYTES = 32_000_000
+STANDARD_STREAM = "-"
+MAX_LINE = 32_000_000
+TOO_LONG = f"is over {MAX_LINE // 10**6} MB, which is the limit"
+Line = tuple[int, str]  # With its number.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits: guessing by letters misreads.
 
 
-@dataclass(frozen=True)
-class Text:
-    name: str
-    data: bytes
-    encoding: str
-    notes: list[str]
-
-    def lines(self) -> Iterator[str]:
-        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        return io.TextIOWrapper(io.BytesIO(self.data), encoding, newline="")
-
-
-def check_line_lengths(data: bytes) -> None:
-    start = 0
-    while len(data) - start > MAX_LINE_BYTES:
-        end = max(data.rfind(mark, start, start + MAX_LINE_BYTES) for mark in (b"\n", b"\r"))
-        if end < 0:
-            raise ValueError(
-                f"it has a line of over {MAX_LINE_BYTES // 10**6} MB, which is the limit"
-            )
-        start = end + 1
-
-
-def as_text(name: str, data: bytes, encoding: str | None) -> Text:
-    if encoding:
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise ValueError(f"--encoding {encoding} is unknown") from None
-        return Text(name, data, codecs.lookup(encoding).name, [])
+def find_encoding(data: bytes, given: str | None) -> tuple[str, list[str]]:
+    """The encoding, and a note if it is a guess."""
+    if given:
+        return given, []
     matches = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
     )
-    if not matches:
+    found = min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
+    if found is None or (found != "utf_16" and b"\0" in data[:100]):
         raise ValueError("it is not text in a usual encoding. If it is text, give its --encoding")
-    found = codecs.lookup(min((match.encoding for match in matches), key=_ENCODINGS.index)).name
     note = f"Read as {found}; if letters come out wrong, give --encoding."
-    return Text(name, data, found, [] if found.startswith("utf") else [note])
+    return found.replace("_", "-"), [note] if found == "cp1252" else []
+
+
+def numbered_lines(file: BinaryIO, encoding: str, errors: str = "strict") -> Iterator[Line]:
+    """Of a line past the limit, only the start is kept."""
+    text = io.TextIOWrapper(file, encoding, errors, newline="")
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+        rest = line
+        while len(rest) == MAX_LINE and rest[-1] not in "\r\n":
+            rest = text.readline(MAX_LINE)
+        yield number, line.removeprefix("\ufeff") if number == 1 else line
+
+
+class File:
+    """Its bytes are kept only if they cannot be read again, as from a pipe."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.name = path, "standard input" if str(path) == STANDARD_STREAM else str(path)
+
+    @functools.cached_property
+    def _piped(self) -> bytes | None:
+        if str(self.path) == STANDARD_STREAM:
+            return sys.stdin.buffer.read()
+        return None if self.path.is_file() else self.path.read_bytes()
+
+    def read(self) -> bytes:
+        data = self.path.read_bytes() if self._piped is None else self._piped
+        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        if not data or data.isspace():
+            raise ValueError("it is empty")
+        return data

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from densescan.runtime.arrays import Array
-from densescan.tables.cells import parse_numbers, plain, tidy_text
+from densescan.tables.cells import tidy_text
 from densescan.tables.columns import find_column
 from densescan.tables.dates import parse_times
+from densescan.tables.numbers import parse_numbers
 from densescan.tables.source import Reading, Source
 
 _COMPARISONS = {
@@ -50,8 +51,8 @@ def _literal(value: Any, kind: str) -> Any:
 
 
 class _Condition:
-    def __init__(self, source: Source, reading: Reading) -> None:
-        self._source, self._reading = source, reading
+    def __init__(self, source: Source, reading: Reading, beside: list[str]) -> None:
+        self._source, self._reading, self._beside = source, reading, beside
         self._names: list[str] = []
         self.bad: dict[str, Array] = {}
 
@@ -70,18 +71,20 @@ class _Condition:
         self._names.append(find_column(self._source, token.strip('`"')))
         return f"_{len(self._names) - 1}"
 
-    def _operand(self, node: ast.expr, kind: str) -> tuple[Any, Any]:
+    def _operand(self, node: ast.expr, kind: str, literal: Any) -> tuple[Any, Any]:
         """Its values, and where it has one."""
         if not isinstance(node, ast.Name):
             return _literal(ast.literal_eval(node), kind), True
         name = self._names[int(node.id[1:])]
         if kind == "text":
-            cells = tidy_text(plain(self._source.table[name]))
+            cells = tidy_text(self._source.table[name])
             return np.asarray(cells.fill_null("")), True
         if kind == "time":
-            parsed = parse_times(self._source, name, self._reading)[0]
+            parsed, in_utc = parse_times(self._source, [name], self._reading, dated=True)
+            if datetime.datetime.fromisoformat(literal).tzinfo and not in_utc:
+                raise ValueError(f"--where gives a time zone, but column {name!r} has none.")
         else:
-            parsed = parse_numbers(self._source, name, self._reading.decimal)
+            parsed = parse_numbers(self._source, name, self._reading, self._beside)
         self.bad[name] = parsed.bad
         return parsed.values, ~(parsed.blank | parsed.bad)
 
@@ -95,7 +98,7 @@ class _Condition:
             return functools.reduce(operator.or_ if inside else operator.and_, each)
         literal = next((side.value for side in (left, right) if isinstance(side, ast.Constant)), 0)
         kind = _kind_of(literal, ordering=not isinstance(how, ast.Eq | ast.NotEq))
-        (a, has_a), (b, has_b) = self._operand(left, kind), self._operand(right, kind)
+        (a, has_a), (b, has_b) = (self._operand(side, kind, literal) for side in (left, right))
         return _COMPARISONS[type(how)](a, b) & has_a & has_b
 
     def holds(self, node: ast.expr) -> Array:
@@ -112,9 +115,11 @@ class _Condition:
         )
 
 
-def rows_where(source: Source, text: str, reading: Reading) -> tuple[Array, dict[str, Array]]:
+def rows_where(
+    source: Source, text: str, reading: Reading, beside: list[str]
+) -> tuple[Array, dict[str, Array]]:
     """Which rows meet the condition, and by column the cells that could not be read."""
-    condition = _Condition(source, reading)
+    condition = _Condition(source, reading, beside)
     try:
         tree = ast.parse(_TOKEN.sub(condition.as_python, text).strip(), mode="eval")
         if any(

@@ -2,34 +2,23 @@
 
 import contextlib
 import gzip
-import json
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute
 
 from densescan.runtime.arrays import Array, Int64s
 from densescan.runtime.files import atomic_write
-from densescan.tables import json_files
-from densescan.tables.cells import plain, with_types
-from densescan.tables.delimited import write_delimited
-from densescan.tables.extract import Extract
-from densescan.tables.read import STANDARD_STREAM
-from densescan.tables.source import is_text, unused_names
-
-ROLES = ("noise", "border", "core", "skipped")
-SKIPPED_LABEL = -2  # Where a format has no empty cell.
-TABLE_ENDINGS = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson", ".geojson")
-ROW_ENDINGS = (*TABLE_ENDINGS, ".las", ".laz", ".npy")
-
-
-def ending_of(path: Path) -> str:
-    name = path.name.lower()
-    zipped = name.endswith((".csv.gz", ".tsv.gz", ".jsonl.gz"))
-    return ".csv" if str(path) == STANDARD_STREAM else Path(name[:-3] if zipped else name).suffix
+from densescan.tables.cells import holds, is_text, losslessly_typed
+from densescan.tables.extract import Extract, parse_measure
+from densescan.tables.formats import FORMATS, ending_of
+from densescan.tables.roles import labelled
+from densescan.tables.source import Output
+from densescan.tables.text import STANDARD_STREAM
 
 
 def check_destinations(
@@ -46,9 +35,8 @@ def check_destinations(
             problem = "it is a folder" if path.is_dir() else f"there is no folder {path.parent}"
             raise ValueError(f"Cannot write {path}: {problem}.")
         for other, what in taken.items():
-            if other == path.resolve() or (
-                other.exists() and path.exists() and path.samefile(other)
-            ):
+            same = other.exists() and path.exists() and path.samefile(other)
+            if (same or other == path.resolve()) and not path.is_char_device():
                 raise ValueError(f"{path} is already {what}. Give this output another name.")
         taken[path.resolve()] = "an output"
 
@@ -68,112 +56,51 @@ def opened(path: Path) -> Iterator[BinaryIO]:
         raise ValueError(f"Cannot write {path}: {error}. Parquet holds any table.") from None
 
 
-def _as_flat(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Lists, structs and bytes as text, for formats that have no such cells."""
-    cells = plain(cells)
-    if not (
-        pa.types.is_nested(cells.type)
-        or "binary" in str(cells.type)
-        or isinstance(cells.type, pa.BaseExtensionType)
-    ):
-        return cells
-    texts = (
-        None if cell is None else json_files.to_json(cell).strip('"') for cell in cells.to_pylist()
-    )
-    return pa.chunked_array([pa.array(texts, pa.string())])
-
-
-def _as_numpy(cells: pa.ChunkedArray) -> Array:
-    cells = _as_flat(cells)
-    if pa.types.is_integer(cells.type) and cells.null_count:  # As floats, long ids would round.
-        cells = cells.cast(pa.string())
-    values = np.asarray(cells)
-    return (
-        np.asarray(cells.cast(pa.string()).fill_null("")).astype(str)
-        if values.dtype == object
-        else values
-    )
-
-
-def write_table(table: pa.Table, file: BinaryIO, ending: str) -> None:
-    if ending == ".parquet":
-        from pyarrow import parquet
-
-        parquet.write_table(table, file)
-    elif ending in (".jsonl", ".ndjson"):
-        json_files.write_json_lines(map(json_files.to_json, json_files.records_of(table)), file)
-    else:
-        flat = pa.table([_as_flat(cells) for cells in table.columns], table.column_names)
-        write_delimited(flat, file, "\t" if ending == ".tsv" else ",")
-
-
-def _write_json(data: Extract, table: pa.Table, file: BinaryIO, ending: str) -> None:
-    source, added = data.source, table.select(range(table.num_columns)[-2:])
-    objects = source.objects and json_files.extended(source.objects(), added)
-    if ending != ".geojson":
-        if objects:
-            json_files.write_json_lines(objects, file)
-        else:
-            write_table(table, file, ending)
-    elif source.collection:
-        pairs = zip(source.collection["features"], json_files.records_of(added), strict=True)
-        features = (old | {"properties": (old.get("properties") or {}) | new} for old, new in pairs)
-        json_files.write_features(features, file, source.collection)
-    elif data.positions.shape[1] in (2, 3):
-        records = map(json.loads, objects) if objects else json_files.records_of(table)
-        positions = data.positions[:, data.choice.east_first]
-        json_files.write_features(json_files.point_features(records, positions), file)
-    else:
-        raise ValueError("GeoJSON needs 2 or 3 coordinates")
-
-
-def _write_numbers(
-    data: Extract, table: pa.Table, added: dict[str, Array], file: BinaryIO, ending: str
-) -> None:
-    source = data.source
-    if ending == ".npy":
-        names = unused_names([], *(name or "column" for name in table.column_names))
-        columns = [*map(_as_numpy, table.columns), *added.values()]
-        columns[-1] = np.array(ROLES)[columns[-1]]
-        fields = [
-            (name, cells.dtype) for name, cells in zip([*names, *added], columns, strict=True)
-        ]
-        np.save(file, np.rec.fromarrays(columns, np.dtype(fields)), allow_pickle=False)
-        return
-    from densescan.tables.lidar import new_cloud, write_cloud
-
-    cloud = source.cloud
-    if cloud is None:
-        cloud, others = new_cloud(data.positions), table.drop_columns(data.choice.features)
-        added = dict(zip(others.column_names, map(_as_numpy, others.columns), strict=True)) | added
-    write_cloud(cloud, added, file, compress=ending == ".laz")
-
-
-def write_rows(data: Extract, labels: Int64s, core_rows: Int64s, path: Path) -> list[str]:
-    """`labels` and `core_rows` refer to the rows used. Returns the names of the added columns."""
-    table, ending = data.source.table, ending_of(path)
-    names = unused_names(table.column_names, "cluster", "role")
-    clusters = np.full(len(table), SKIPPED_LABEL, np.int32)
-    clusters[data.rows] = labels
-    roles = (clusters >= 0).astype(np.uint8)
-    roles[clusters == SKIPPED_LABEL] = ROLES.index("skipped")
-    roles[data.rows[core_rows]] = ROLES.index("core")
-    if (
-        data.source.delimiter
-        and ending not in (".csv", ".tsv")
-        and all(map(is_text, table.columns))
-    ):
-        table = with_types(table, data.choice.features)
+def write_table(output: Output, path: Path) -> None:
+    write = FORMATS[ending_of(path)].write
+    assert write, "check_destinations admits only these"
     with opened(path) as file:
-        if ending in (".npy", ".las", ".laz"):
-            _write_numbers(
-                data, table, dict(zip(names, (clusters, roles), strict=True)), file, ending
-            )
-            return names
-        table = table.append_column(names[0], pa.array(clusters, mask=clusters == SKIPPED_LABEL))
-        table = table.append_column(names[1], pa.array(ROLES).take(roles))
-        if ending in (".geojson", ".jsonl", ".ndjson"):
-            _write_json(data, table, file, ending)
-        else:
-            write_table(table, file, ending)
-    return names
+        write(output, file)
+
+
+def typed_column(data: Extract, at: int) -> Any:
+    """A column of delimited text as numbers, if it is in use as such or if that loses nothing.
+
+    Either way the numbers are those of the parse that clustering uses.
+    """
+    source, choice = data.source, data.choice
+    name, cells = source.table.column_names[at], source.table[at]
+    if not (source.delimiter and is_text(cells)):
+        return cells
+    typed = losslessly_typed(cells)
+    in_use = name in choice.measures or (
+        list(choice.time) == [name] and np.asarray(data.times[:1]).dtype.kind == "f"
+    )
+    if pa.types.is_integer(typed.type):
+        return typed
+    if (
+        is_text(typed)
+        and source.delimiter == ";"
+        and name not in (*source.quoted, *choice.by)
+        and holds(cells, ",")
+    ):
+        typed = losslessly_typed(compute.replace_substring(cells, ",", "."))
+    if in_use or not is_text(typed):
+        with contextlib.suppress(ValueError, KeyError):  # Its mark is open, or its name shared.
+            values, blank, bad, _ = parse_measure(source, name, choice, data.reading)
+            if not bad.any() and (in_use or np.array_equal(values, typed, equal_nan=True)):
+                return pa.array(values, mask=blank)
+    return cells
+
+
+def write_rows(data: Extract, labels: Int64s, roles: Array, path: Path) -> list[str]:
+    """`labels` and `roles` refer to the rows used. Returns the names of the added columns."""
+    table, positions = data.source.table, None
+    if FORMATS[ending_of(path)].typed:
+        positions = data.positions[:, data.east_first] if len(data.axes) <= 3 else data.positions
+        if data.source.delimiter:
+            columns = [typed_column(data, at) for at in range(table.num_columns)]
+            table = pa.table(columns, table.column_names)
+    table = labelled(table, data.rows, labels, roles)
+    write_table(Output(table, data.source, data.choice.features, positions), path)
+    return table.column_names[-2:]

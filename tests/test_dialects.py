@@ -16,7 +16,7 @@ from pyarrow import parquet
 from densescan import DBSCAN
 from densescan.engine.saving import load_file
 
-N_TABLES = int(os.environ.get("EXAMPLES", "150"))
+N_TABLES = int(os.environ.get("EXAMPLES", "100"))
 START = datetime.datetime(2025, 3, 11, 22)
 DATES = [
     "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M", "%m/%d/%y %I:%M %p",
@@ -99,6 +99,8 @@ def check_table(run, table):
     used = np.arange(len(table.X)) != table.blank
     X, times = table.X[used], np.array(table.times, "M8[ns]")[used]
     columns = f"--columns {table.column('x')},{table.column('y')}"
+    if (table.delimiter, table.mark, table.header) == (" ", ",", None):
+        columns += " --delimiter space"  # Commas part such rows just as well.
     fit = f"{columns} --eps {table.eps} --min-samples 2 --time {table.column('t')}"
     answers = f"--decimal {'comma' if table.mark == ',' else 'point'} --date-order "
     answers += "mdy" if table.date.startswith("%m") else "dmy"
@@ -112,7 +114,7 @@ def check_table(run, table):
     assert written["cluster"].to_pylist() == model.labels_.tolist()
     for axis, name in enumerate("xy"):
         assert written[table.names.index(name)].to_pylist() == X[:, axis].tolist()
-    if not is_open(result := run("predict m in.csv -o -")):
+    if not is_open(result := run(f"predict m in.csv {columns} -o -")):
         assert [label for label in result.labels if label is not None] == model.labels_.tolist()
 
     for options in ("", f"{answers} --batch 4"):

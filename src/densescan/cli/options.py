@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Options = argparse.Namespace
 _NAMING_COLUMNS = ("columns", "lat", "lon", "time", "by", "weight", "text", "truth")
 TIME_HELP = "dates and times, or numbers; or two columns, as DATE,TIME"
+_DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _USUAL_NAMES = ("x", "y", "lat", "lon", "latitude", "longitude")
 
 
@@ -55,6 +56,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
 def add_reading_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
     group = parser.add_argument_group("reading the input")
     add = group.add_argument
+    add("--delimiter", choices=list(_DELIMITERS), help="of text (default: by the first lines)")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
     add(
         "--decimal",
@@ -141,6 +143,7 @@ def reading_of(options: Options, saved_names: Sequence[str] | None = None) -> "R
         decimal={"point": ".", "comma": ","}.get(options.decimal),
         date_order=options.date_order,
         time_unit=options.time_unit,
+        delimiter=_DELIMITERS.get(options.delimiter),
         header=options.header,
         names=frozenset(map(folded, names)),
     )

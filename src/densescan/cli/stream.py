@@ -23,7 +23,7 @@ Row = tuple[Any, Any, Any]  # Features, time and weight.
 
 _SETTINGS = ("eps", "min_samples", "metric", "window", "max_age")
 _COLUMNS = ("columns", "lat", "lon", "time", "weight")
-_READING = ("decimal", "date_order", "time_unit", "header", "encoding")
+_READING = ("decimal", "date_order", "time_unit", "delimiter", "header", "encoding")
 _ROWS_TO_JUDGE = 100
 _MOST_IN_A_ROW = 1000
 _WORK_PER_SAVE = 10  # A large state is saved less often, so that saving takes a tenth at most.

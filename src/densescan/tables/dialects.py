@@ -22,13 +22,31 @@ def _merit(layout: Layout, rows: list[list[str]], comments: list[Line], reading:
     cells = [cell for row in body[-20:] for cell in row[:200] if not is_blank(cell)]
     numbers = list(filter(is_number, cells))
     share = len("".join(numbers)) / max(len("".join(cells)), 1)
-    regular = sum(len(row) == width for row in body) >= 0.9 * len(body)
+    regular = sum(len(row) == width and any(map(is_number, row)) for row in body) / max(
+        len(body), 1
+    )
     commented = (layout.split(COMMENT.sub("", line, count=1)) for _, line in comments)
     names = [[], *rows, *(row for row in commented if len(row) == width)]
-    named = max((count := count_named(row, reading), count and len(row) == width) for row in names)
-    splits = width > 1 and (delimiter != " " or (regular and len(numbers) * width > len(cells)))
-    has_header = width in map(len, titles)
-    return named, splits, share > 0, share == 1, has_header, regular, delimiter in "\t;|", share
+    can_fit = width > 1 or share == 1  # A column of text with commas is refused, not guessed at.
+    named = max(
+        (count := count_named(row, reading), count and len(row) == width and can_fit)
+        for row in names
+    )
+    splits = width > 1 and (
+        delimiter != " " or (regular >= 0.6 and len(numbers) * width > len(cells))
+    )
+    has_header = any(len(row) == width and not re.search(r"\d", "".join(row)) for row in titles)
+    usual = delimiter in ("\t;|" if splits else ",")
+    return (
+        named,
+        splits,
+        share == 1,
+        regular >= 0.9,
+        has_header and share > 0,
+        regular,
+        usual,
+        share,
+    )
 
 
 def _commented_names(layout: Layout, comment: str, reading: Reading) -> list[str] | None:
@@ -57,7 +75,7 @@ def find_layout(lines: Iterable[Line], reading: Reading) -> Layout:
             break
     stated = re.fullmatch(r'(?i)"?sep=(.)\W*', next(iter(head.values()), ""))
     options = []
-    for delimiter in stated[1] if stated else _DELIMITERS:
+    for delimiter in reading.delimiter or (stated[1] if stated else _DELIMITERS):
         layout = Layout(delimiter, Header([], 0, [], []), min(head) if stated else 0)
         every = [r for r in layout.records(head.items()) if not head[r.line].startswith("# ")]
         records = [record for record in every if is_plain(head[record.line])]

@@ -52,7 +52,8 @@ class Layout:
             return width > 0
         if not any(map(is_number, values := cells_at(cells, numeric))):
             return len(cells) < width or any(map(is_word, values))
-        remark = line.startswith("# ") or is_number(cells[0].lstrip("#%/ "))
+        remark = line.startswith("# ") and (len(cells) < width or width < 3)
+        remark = remark or is_number(cells[0].lstrip("#%/ "))
         return len(cells) <= numeric[-1] or (0 in numeric and remark)
 
     def _with_quotes(self, line: str, more: Iterator[Line], taken: list[Line]) -> list[str] | None:

@@ -19,6 +19,7 @@ class Reading:
     decimal: str | None = None
     date_order: str | None = None
     time_unit: str | None = None
+    delimiter: str | None = None
     header: bool | None = None
     names: Collection[str] = ()  # Of the columns that are asked for, folded. They mark the header.
     # For input that comes in parts, what the earlier parts have shown. None for a whole file.

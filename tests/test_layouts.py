@@ -153,7 +153,7 @@ def test_text_under_any_ending(run, name):
 def test_a_bare_point_cloud_and_a_file_that_is_no_text(run):
     Path("a.pts").write_text(f"4\n{ROWS}")
     assert run(f"cluster a.pts {FIT} -o -").labels == [0, 0, 1, 1]
-    Path("a.shp").write_bytes(bytes(range(99)))
+    Path("a.shp").write_bytes(bytes(99))
     assert run("cluster a.shp").refused("Formats go by the ending")
 
 

@@ -182,3 +182,10 @@ def test_a_column_of_lists_is_as_many_features(run):
     result = run(f"cluster in.jsonl --columns e {FIT} --skip-invalid -o - --clusters c.csv")
     assert result.labels == [0, 0, None, -1, None]
     assert pd.read_csv("c.csv")["e_1"].tolist() == [0.25]
+
+
+def test_a_table_of_several_batches_comes_back_as_it_was(run):
+    rows = [f"{row},0.5," + ("plain" if row % 70_000 else '"a,b"') for row in range(150_000)]
+    Path("in.csv").write_text("\n".join(["x,y,note", *rows]))
+    assert run("cluster in.csv --eps 0.5 -o out.csv").status == 0
+    assert Path("out.csv").read_text().splitlines()[1:] == [f"{row},-1,noise" for row in rows]

@@ -36,8 +36,8 @@ def matching(cells: Any, pattern: str) -> Array:
 
 def text_bytes(cells: pa.Array) -> pa.Buffer:
     """Of all the cells, end to end."""
-    _, offsets, data = cells.cast(pa.large_string()).buffers()
-    start, end = np.frombuffer(offsets, np.int64)[[cells.offset, cells.offset + len(cells)]]
+    (_, offsets, data), kind = cells.buffers(), "i4" if cells.type == pa.string() else "i8"
+    start, end = np.frombuffer(offsets, kind, len(cells) + cells.offset + 1)[[cells.offset, -1]]
     return (data or pa.py_buffer(b""))[start:end]
 
 

@@ -80,12 +80,17 @@ def _dates(source: Source, name: str, cells: Any, reading: Reading) -> Array:
     return (mdy if month_first else dmy)[codes]
 
 
+def _from_iso(cells: Any) -> tuple[Array, Array] | None:
+    """The times, and which have a zone, at Arrow's speed."""
+    for zone in (None, "UTC") if is_text(cells) else ():
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells[:SAMPLE].cast(kind := pa.timestamp("us", zone))
+            return np.asarray(cells.cast(kind)), np.full(len(cells), bool(zone))
+    return None
+
+
 def _from_text(source: Source, name: str, cells: Any, reading: Reading) -> tuple[Array, Array]:
     """The times, with NaT for what is none, and which have a zone."""
-    for zone in (None, "UTC"):
-        with contextlib.suppress(pa.ArrowInvalid):
-            cells.drop_null()[:100].cast(kind := pa.timestamp("us", zone))
-            return np.asarray(cells.cast(kind)), np.full(len(cells), bool(zone))
     found = compute.extract_regex(compute.utf8_lower(cells), _MOMENT)
     parts = {part.name: compute.struct_field(found, part.name).fill_null("") for part in found.type}
     hour, minute, second, hours, minutes = (
@@ -177,7 +182,8 @@ def parse_times(
     if pa.types.is_temporal(cells.type):
         values, zoned = np.asarray(cells), getattr(cells.type, "tz", None) is not None
         return Parsed(values, np.isnat(values), np.zeros(len(values), bool)), zoned
-    if reading.time_unit or not _spells_dates(cells):
+    iso = _from_iso(cells)
+    if not iso and (reading.time_unit or not _spells_dates(cells)):
         numbers = parse_numbers(source, name, reading, () if names[1:] else beside)
         if np.abs(np.nan_to_num(numbers.values)).max() >= 2**53:  # Floats round nanoseconds.
             with contextlib.suppress(pa.ArrowInvalid):
@@ -186,9 +192,9 @@ def parse_times(
         numbers = numbers._replace(kind="a date, a date and time, or a number")
         epoch = dated or reading.time_unit is not None
         return _from_epoch(source, name, numbers, reading) if epoch else numbers, epoch
-    cells = _marked(cells)
-    (values, zones), blank = _from_text(source, name, cells, reading), flags(cells.is_null())
-    good = ~np.isnat(values)
+    cells = cells if iso else _marked(cells)
+    values, zones = iso or _from_iso(cells) or _from_text(source, name, cells, reading)
+    good, blank = ~np.isnat(values), flags(cells.is_null())
     first = (_ZONED if zones[good.argmax()] else _NAIVE) if good.any() else None
     form = reading.settled(f"form of {name}", first)
     odd = good & ((zones != (form == _ZONED)) | (form in _PER_SECOND))

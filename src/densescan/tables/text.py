@@ -25,7 +25,7 @@ def find_encoding(data: bytes, given: str | None) -> tuple[str, list[str]]:
         data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
     )
     found = min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
-    if found is None or (found != "utf_16" and b"\0" in data[:100]):
+    if found is None or (found != "utf_16" and data[:200].count(0) > 4):
         raise ValueError("it is not text in a usual encoding. If it is text, give its --encoding")
     note = f"Read as {found}; if letters come out wrong, give --encoding."
     return found.replace("_", "-"), [note] if found == "cp1252" else []

@@ -201,3 +201,10 @@ def test_an_unclosed_quote_holds_up_a_stream_for_a_thousand_lines(run):
         result = run("stream --eps 1 --batch 2000")
     assert "line 3 has a stray or unclosed quote, still open after 1,000 lines" in result.err
     assert len(result.records) == 1102
+
+
+def test_other_objects_before_the_first_row_are_bad_rows(run):
+    with piped('{"hello": "v2"}\n{"x": 1, "y": 2}\n'):
+        assert [list(record)[1] for record in run("stream --eps 1").records] == ["error", "cluster"]
+    with piped("x,y\n1,2\n"):
+        assert run("stream --eps 1 --encoding nope").refused("--encoding nope is unknown")

@@ -17,6 +17,8 @@ from threadpoolctl import threadpool_info
 
 import densescan
 from densescan.cli import pictures
+from densescan.tables.extract import Choice
+from densescan.tables.source import Reading
 
 FIT = "--eps 2 --min-samples 2"
 
@@ -189,3 +191,26 @@ def test_a_table_of_several_batches_comes_back_as_it_was(run):
     Path("in.csv").write_text("\n".join(["x,y,note", *rows]))
     assert run("cluster in.csv --eps 0.5 -o out.csv").status == 0
     assert Path("out.csv").read_text().splitlines()[1:] == [f"{row},-1,noise" for row in rows]
+
+
+def test_dask_reads_its_chunks_as_cluster_reads_a_file(run):
+    from densescan.dask.parquet import Chunk
+
+    lat = ["47,5", "NA", "47,6", "91"]
+    parquet.write_table(pa.table({"lat": lat, "lon": [8.5] * 4}), "in.parquet", row_group_size=3)
+    choice = Choice(["lat", "lon"], in_degrees=True)
+    assert Chunk("in.parquet", (0,)).read(choice, Reading(), whole=False).X[:, 0].tolist() == [
+        47.5,
+        47.6,
+    ]
+    with pytest.raises(
+        ValueError, match=r"in\.parquet: row 4, column 'lat' is '91', not a latitude"
+    ):
+        Chunk("in.parquet", (1,)).read(choice, Reading(), whole=False)
+
+
+def test_thousands_are_not_read_back_as_decimals(run):
+    Path("in.csv").write_text("x;y\n987;0,5\n1.234;0,5\n1.236;0,5\n")
+    assert [row["x"] for row in run(f"cluster in.csv {FIT} -o -").rows] == ["987", "1.234", "1.236"]
+    run(f"cluster in.csv {FIT} -o out.csv")
+    assert run(f"cluster out.csv {FIT} --json").facts["summary"][0]["x"] == 1235

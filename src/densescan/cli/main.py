@@ -7,12 +7,15 @@ import io
 import signal
 import sys
 import warnings
+import zlib
 from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from densescan import __version__
 from densescan.cli import cluster, eps, predict, stories, stream
 from densescan.cli.options import tell
+
+_EXPECTED = (ValueError, TypeError, OverflowError, OSError, ImportError, MemoryError)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -66,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         sys.stdout = None  # The reader has left; do not flush at exit.
         return 141
-    except (ValueError, TypeError, OverflowError, OSError, ImportError, MemoryError) as error:
+    except (*_EXPECTED, EOFError, zlib.error) as error:  # The last two from a gzipped stream.
         print("densescan: error:", " ".join(str(error).split()) or "out of memory", file=sys.stderr)
         return 1
     return 0

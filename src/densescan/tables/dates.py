@@ -124,7 +124,9 @@ def _from_epoch(source: Source, name: str, numbers: Parsed, reading: Reading) ->
         reading.settled(f"form of {name}", unit)
         source.notes.append(f"Read {name!r} as {unit} since 1970, UTC; --time-unit changes that.")
     if unit not in _PER_SECOND:
-        return numbers._replace(bad=~numbers.blank, kind=unit or numbers.kind)
+        return numbers._replace(
+            bad=~numbers.blank, kind="a date, as in earlier rows" if unit else numbers.kind
+        )
     per, low, high = _PER_SECOND[unit], *((-6e10, 25e10) if reading.time_unit else (1e8, 1e10))
     good = given & (low <= values / per) & (values / per < high)
     whole, rest = np.divmod(np.where(good, values, 0), per)

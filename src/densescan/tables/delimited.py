@@ -3,6 +3,7 @@
 import io
 import itertools
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -11,9 +12,10 @@ from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from densescan.runtime.threads import Team
-from densescan.tables.cells import holds, is_text, matching, text_bytes
+from densescan.tables.cells import SAMPLE, holds, is_text, matching, text_bytes
 from densescan.tables.dialects import find_layout
 from densescan.tables.json_files import as_flat
+from densescan.tables.numbers import DOUBTFUL
 from densescan.tables.records import Layout
 from densescan.tables.source import Output, Reading, Source
 from densescan.tables.text import File, find_encoding, numbered_lines
@@ -63,6 +65,8 @@ def _read_regular(data: bytes, encoding: str, layout: Layout, first_line: int) -
 def read_delimited(file: File, reading: Reading) -> Source:
     encoding, notes = find_encoding(data := file.read(), reading.encoding)
     layout = find_layout(numbered_lines(io.BytesIO(data), encoding), reading)
+    if not layout.header.names:
+        raise ValueError("it has no rows")
     records = layout.records(numbered_lines(io.BytesIO(data), encoding))
     first = list(itertools.islice(records, 1))
     table = _read_regular(data, encoding, layout, first[0].line) if first else None
@@ -88,15 +92,17 @@ def _inert(cells: Any) -> Any:
     return compute.if_else(formula, compute.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 
-def _lines(columns: list[pa.Array], delimiter: str, escape: bool) -> pa.Buffer:
+def _lines(
+    columns: list[pa.Array], delimiter: str, escape: bool, in_quotes: Collection[int] = ()
+) -> pa.Buffer:
     """Arrow's own writer quotes all text or none."""
     join, texts = compute.binary_join_element_wise, []
-    for column in columns:
+    for at, column in enumerate(columns):
         cells = (_inert(column) if escape else column).cast(pa.string())
-        if holds(cells, f'"\n\r{delimiter}'):
+        if at in in_quotes or holds(cells, f'"\n\r{delimiter}'):
             quoted = join('"', compute.replace_substring(cells, '"', '""'), '"', "")
             needy = compute.match_substring_regex(cells, f'["\n\r{delimiter}]')
-            cells = compute.if_else(needy, quoted, cells)
+            cells = quoted if at in in_quotes else compute.if_else(needy, quoted, cells)
         texts.append(cells)
     texts[-1] = join(texts[-1], "", "\n", null_handling="replace")
     return text_bytes(join(*texts, delimiter, null_handling="replace"))
@@ -107,8 +113,19 @@ def write_delimited(output: Output, file: BinaryIO, delimiter: str) -> None:
     names, escape = output.table.column_names, not (output.source and output.source.delimiter)
     table = pa.table(list(map(as_flat, output.table.columns)), names)
     file.write(_lines([pa.array([name]) for name in names], delimiter, escape))
+    # Between commas, a bare 1.234 would be read as having decimals, whatever it had meant.
+    in_quotes = set()
+    if delimiter == "," and output.source and output.source.delimiter == ";":
+        texts = output.source.table[:SAMPLE].columns
+        if any(holds(cells, ",") for cells in texts):
+            pointed = (
+                (at, cells) for at, cells in enumerate(table.columns[:-2]) if holds(cells, ".")
+            )
+            in_quotes = {at for at, cells in pointed if matching(cells, DOUBTFUL).any()}
     batches = [batch for batch in table.to_batches(_WRITE_ROWS) if len(batch)]
     with Team(pa.cpu_count() if len(batches) > 1 else 1) as team:
         while batches:
             turn, batches = batches[: 4 * team.size], batches[4 * team.size :]
-            file.writelines(team.map(lambda batch: _lines(batch.columns, delimiter, escape), turn))
+            file.writelines(
+                team.map(lambda batch: _lines(batch.columns, delimiter, escape, in_quotes), turn)
+            )

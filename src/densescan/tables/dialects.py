@@ -12,6 +12,7 @@ from densescan.tables.source import Reading
 from densescan.tables.text import MAX_LINE, TOO_LONG, Line
 
 _DELIMITERS = "\t;|, "  # Ties go to the earlier: the later are likelier to be part of a cell.
+_LEAST_ROWS, _LONG_LINE = 40, 1000  # Fewer lines are sampled if they are long.
 
 
 def _merit(layout: Layout, rows: list[list[str]], comments: list[Line], reading: Reading) -> Any:
@@ -71,7 +72,8 @@ def find_layout(lines: Iterable[Line], reading: Reading) -> Layout:
             head[number] = line
         elif not head and re.search(r"\w", line):
             comments = [*comments[-20:], (number, line)]
-        if (n_plain := n_plain + is_plain(line)) == SAMPLE_ROWS:
+        n_plain += is_plain(line)
+        if n_plain == SAMPLE_ROWS or (n_plain > _LEAST_ROWS and len(line) > _LONG_LINE):
             break
     stated = re.fullmatch(r'(?i)"?sep=(.)\W*', next(iter(head.values()), ""))
     options = []

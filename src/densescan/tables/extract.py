@@ -88,6 +88,17 @@ def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, 
     whole = choice.features == source.default_columns
     if whole and source.matrix is not None and np.isfinite(source.matrix).all():
         return source.matrix, {}
+    if (
+        reading.in_parts
+        and source.delimiter == ","
+        and not source.quoted
+        and reading.decimal != ","
+    ):
+        with contextlib.suppress(pa.ArrowInvalid):  # Few rows, so one call serves all columns best.
+            parts = [part for name in choice.features for part in source.table[name].chunks]
+            values = np.asarray(pa.concat_arrays(parts).cast(pa.float64()))
+            if np.isfinite(values).all():
+                return values.reshape(len(choice.features), -1).T, {}
     with Team(pa.cpu_count() if len(source.table) > _WORTH_THREADS else 1) as team:
         parsed = team.map(
             lambda name: parse_measure(source, name, choice, reading), choice.features

@@ -18,8 +18,6 @@ from densescan.tables.source import Output, Reading, Source
 from densescan.tables.text import STANDARD_STREAM, File
 from densescan.tables.workbooks import read_workbook
 
-READING_ERRORS = (ValueError, LookupError, OSError, EOFError, RecursionError, zlib.error)
-
 
 class Format(NamedTuple):
     read: Callable[[File, Reading], Source]
@@ -80,7 +78,7 @@ def read_table(path: Path, reading: Reading) -> Source:
         if str(path) != STANDARD_STREAM and (not path.exists() or path.is_dir()):
             raise ValueError("it is a folder" if path.is_dir() else "there is no such file")
         source = FORMATS.get(ending, Format(_read_any_text)).read(file, reading)
-    except (*READING_ERRORS, pa.ArrowException) as error:
+    except (ValueError, OSError, EOFError, RecursionError, zlib.error, pa.ArrowException) as error:
         known = "" if ending in FORMATS else f" Formats go by the ending: {', '.join(FORMATS)}."
         advice = known if "not text" in str(error) else ""
         raise ValueError(f"Cannot read {file.name}: {str(error).rstrip('.')}.{advice}") from None

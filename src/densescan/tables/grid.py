@@ -155,8 +155,3 @@ def column_of(values: Sequence[Any]) -> pa.Array:
     # JSON can hold half of a surrogate pair, and UTF-8 cannot.
     texts = (cell and cell.encode(errors="backslashreplace") for cell in map(text, values))
     return pa.array(texts, pa.string())
-
-
-def table_of(names: list[str], rows: Sequence[Row], padding: object) -> pa.Table:
-    columns = [[row[at] if at < len(row) else padding for row in rows] for at in range(len(names))]
-    return pa.table([column_of(column) for column in columns], names)

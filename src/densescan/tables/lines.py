@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from densescan.tables.columns import names_lat_lon
 from densescan.tables.dialects import find_layout
 from densescan.tables.extract import Choice
 from densescan.tables.grid import SAMPLE_ROWS, is_number
@@ -16,6 +17,7 @@ from densescan.tables.text import Line, find_encoding, numbered_lines
 
 _NAME = "standard input"
 _MOST_QUOTED_LINES = 1000  # A stream has no end at which to miss the closing quote.
+_MOST_OTHER_OBJECTS = 20  # Such as greetings, before the first row.
 _NOT_ASCII = bytes(range(128, 256))
 Chooser = Callable[[Source], Choice]
 
@@ -28,13 +30,20 @@ class Feed(NamedTuple):
 
 
 def _json_feed(lines: Iterator[Line], choose: Chooser) -> Feed:
-    """The first line that is an object has the columns."""
+    """The first object that has the columns settles them."""
     head, records = [], (line for line in lines if line[1].strip())
-    for line in itertools.islice(records, SAMPLE_ROWS):
+    for line in records:
         head.append(line)
-        if not (first := json_rows(_NAME, [line])).flaws:
+        first = json_rows(_NAME, [line])
+        try:
+            choice = choose(first)
             break
-    choice = choose(first)
+        except ValueError as error:
+            failure = ValueError(f"Line {line[0]} {first.flaws[0]}.") if first.flaws else error
+            if len(head) == _MOST_OTHER_OBJECTS or names_lat_lon(first, None):
+                raise failure from None
+    else:
+        raise failure
     names = [*choice.measures, *choice.time]
     return Feed(
         choice, itertools.chain(head, records), lambda rows: json_rows(_NAME, rows, names), []

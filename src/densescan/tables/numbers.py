@@ -23,8 +23,8 @@ from densescan.tables.cells import (
 from densescan.tables.source import Reading, Source
 
 _OTHER_MARK = {".": ",", ",": "."}
-_DOUBTFUL = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-_MOST_WITNESSES = 50
+DOUBTFUL = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_MOST_WITNESSES = 10
 
 
 def number_pattern(mark: str) -> str:
@@ -58,7 +58,7 @@ def _dialect_mark(source: Source) -> str | None:
     for name, cells in zip(source.table.column_names, source.table[:SAMPLE].columns, strict=True):
         cells = _tidy(cells).drop_null()
         for mark in ".," if name not in source.quoted else "":
-            decimals = matching(cells, rf"[-+]?\d*[{mark}]\d+") & ~matching(cells, _DOUBTFUL)
+            decimals = matching(cells, rf"[-+]?\d*[{mark}]\d+") & ~matching(cells, DOUBTFUL)
             if decimals.sum() > 1 and matching(cells, number_pattern(mark)).all():
                 marks.add(mark)
     return _unanimous(marks)
@@ -81,7 +81,7 @@ def _decimal_mark(
 
     head_shows = shown(SAMPLE, [name])
     own, taken = head_shows or _evidence(cells), reading.settled(f"guess for {name}")
-    doubtful = matching(_tidy(cells[:SAMPLE] if head_shows else cells), _DOUBTFUL)
+    doubtful = matching(_tidy(cells[:SAMPLE] if head_shows else cells), DOUBTFUL)
     row, mark = int(doubtful.argmax()), own or taken or "."
     if doubtful.any():
         spelt, others = _tidy(cells[row : row + 1])[0].as_py()[-4], beside[:_MOST_WITNESSES]

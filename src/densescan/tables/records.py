@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from densescan.tables.grid import Header, cells_at, is_blank, is_number, is_word, table_of
+import pyarrow as pa
+
+from densescan.tables.grid import Header, cells_at, is_blank, is_number, is_word
 from densescan.tables.source import Source
 from densescan.tables.text import MAX_LINE, TOO_LONG, Line
 
@@ -113,6 +115,8 @@ class Layout:
                 misfit = f"has {len(cells)} cells, but the table has {width} columns"
                 advice = f". Put quotes round cells that hold {self.delimiter!r}"
                 flaws[row] = records[row].flaw or misfit + (advice if len(cells) > width else "")
-        table, lines = table_of(self.header.names, rows, ""), [record.line for record in records]
+        columns = itertools.zip_longest(range(width), *rows, fillvalue="")
+        texts = [pa.array(cells[1:], pa.string()) for cells in itertools.islice(columns, width)]
+        table, lines = pa.table(texts, self.header.names), [record.line for record in records]
         source = Source(name, table, lambda row: f"line {lines[row]}", flaws=flaws)
         return replace(source, delimiter=self.delimiter, quoted=self.quoted)

@@ -20,6 +20,10 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits: guessing by l
 def find_encoding(data: bytes, given: str | None) -> tuple[str, list[str]]:
     """The encoding, and a note if it is a guess."""
     if given:
+        try:
+            "".encode(given)
+        except LookupError:
+            raise ValueError(f"--encoding {given} is unknown") from None
         return given, []
     matches = charset_normalizer.from_bytes(
         data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False

@@ -4,7 +4,9 @@ import datetime
 import io
 from typing import Any
 
-from densescan.tables.grid import SAMPLE_ROWS, find_header, is_blank, table_of
+import pyarrow as pa
+
+from densescan.tables.grid import SAMPLE_ROWS, column_of, find_header, is_blank
 from densescan.tables.source import Reading, Source
 from densescan.tables.text import File
 
@@ -37,5 +39,6 @@ def read_workbook(file: File, reading: Reading) -> Source:
     note = f"Read the largest visible sheet, {sheet.name!r}; --sheet picks another."
     notes = [note, *header.notes] if not wanted and len(book.sheet_names) > 1 else header.notes
     kept = list(rows)[header.start :]
-    table = table_of(header.names, [rows[number] for number in kept], None)
+    columns = ([rows[number][at] for number in kept] for at in range(len(header.names)))
+    table = pa.table(list(map(column_of, columns)), header.names)
     return Source(file.name, table, lambda row: f"row {kept[row]}", notes)

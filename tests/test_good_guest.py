@@ -1,5 +1,6 @@
 """Threads, forks, signals, imports, the compile cache and memory."""
 
+import collections
 import multiprocessing
 import os
 import pydoc
@@ -11,6 +12,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -18,6 +20,7 @@ from threadpoolctl import threadpool_info
 
 import densescan
 from densescan import DBSCAN
+from densescan.runtime import compiler
 from densescan.runtime.threads import Team
 
 GRID = np.indices((100, 100)).reshape(2, -1).T
@@ -117,6 +120,7 @@ from numba.core import event
 with event.install_recorder("numba:compile") as compilations:
     print({}, len(compilations.buffer))
 """
+DISTANCE = COUNT_COMPILATIONS.format("densescan.distance([0], [2])")
 
 
 def test_a_later_process_compiles_nothing():
@@ -128,19 +132,74 @@ def test_a_later_process_compiles_nothing():
 def test_a_read_only_install_and_an_edited_one(tmp_path):
     package = tmp_path / "densescan"
     shutil.copytree(Path(densescan.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
-    code = COUNT_COMPILATIONS.format("densescan.distance([0], [2])")
     # Permissions do not bind root, but nobody can make a folder where a file is.
     blocker = package / "metrics" / "__pycache__"
     blocker.touch()
     environment = {"PYTHONPATH": str(tmp_path), "NUMBA_CACHE_DIR": "", "HOME": str(blocker)}
-    assert python(code, XDG_CACHE_HOME=str(blocker), **environment).startswith("2.0 ")
+    assert python(DISTANCE, XDG_CACHE_HOME=str(blocker), **environment).startswith("2.0 ")
 
     environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
-    python(code, **environment)
-    assert python(code, **environment) == "2.0 0\n"
+    python(DISTANCE, **environment)
+    assert python(DISTANCE, **environment) == "2.0 0\n"
     with (package / "runtime" / "lanes.py").open("a") as file:
         file.write("# A change to a file that kernels call into.\n")
-    assert python(code, **environment) != "2.0 0\n"
+    assert python(DISTANCE, **environment) != "2.0 0\n"
+
+
+def test_a_damaged_cache_heals_itself(tmp_path):
+    def emptied(content):
+        return b""
+
+    def cut_short(content):
+        return content[: len(content) // 2]
+
+    def partly_zeroed(content):
+        return content[:300] + bytes(500) + content[800:]
+
+    python(DISTANCE, NUMBA_CACHE_DIR=str(tmp_path))
+    for pattern, damages in (("*.nbi", [emptied, cut_short]), ("*.nbc", [partly_zeroed, emptied])):
+        for path, damage in zip(sorted(tmp_path.rglob(pattern)), damages, strict=True):
+            path.write_bytes(damage(path.read_bytes()))
+        distance, compilations = python(DISTANCE, NUMBA_CACHE_DIR=str(tmp_path)).split()
+        assert (distance, int(compilations) > 0) == ("2.0", True)
+    assert python(DISTANCE, NUMBA_CACHE_DIR=str(tmp_path)) == "2.0 0\n"
+
+
+@pytest.mark.parametrize("has_home", [False, True])
+def test_a_warm_cache_is_read_where_it_cannot_be_written(has_home, tmp_path):
+    # Permissions do not bind root, so the child is shown the refusals that another user would meet.
+    refusals = """
+import os, tempfile
+access, temporary = os.access, tempfile.TemporaryFile
+locked = lambda path: "__pycache__" in str(path) or not os.environ["HAS_HOME"]
+os.access = lambda path, mode: access(path, mode) and not (mode & os.W_OK and locked(path))
+tempfile.TemporaryFile = lambda dir: temporary(dir="/dev/null" if locked(dir) else dir)
+"""
+    environment = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path)}
+    python(DISTANCE, **environment)
+    assert python(refusals + DISTANCE, HAS_HOME="1" if has_home else "", **environment) == "2.0 0\n"
+
+
+def test_a_disabled_compiler_is_named():
+    code = """
+import densescan
+for call in (densescan.DBSCAN().fit, densescan.HDBSCAN(2).fit, densescan.StreamingDBSCAN().insert):
+    try:
+        call([[0.0], [1.0], [2.0]])
+    except OSError as error:
+        print("NUMBA_DISABLE_JIT" in str(error))
+"""
+    assert python(code, NUMBA_DISABLE_JIT="1").split() == ["True"] * 3
+
+
+def test_other_peoples_named_tuples_keep_their_fields():
+    assert densescan.HDBSCAN(2).fit_predict([[0], [0], [9], [9]]).tolist() == [0, 0, 1, 1]
+    names = sorted(compiler._METHOD_NAMES)
+    assert {"candidates", "offer", "add", "bracket"} < set(names)
+    read = numba.njit(eval(f"lambda given: ({', '.join(f'given.{name}' for name in names)})"))
+    theirs = collections.namedtuple("Theirs", names)
+    for values in (range(len(names)), [0.5, *range(1, len(names))]):
+        assert read(theirs(*values)) == tuple(values)
 
 
 def test_help_needs_no_extra(monkeypatch):

@@ -14,6 +14,7 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_getattr_generic, models, register_model
 
 _SMALL = 4  # Flat tuples of so few fields go by value, as a `@subroutine` needs its arguments to.
+CLASSES_WITH_METHODS: set[type] = set()  # These never do: only a `Borrowed` has methods.
 
 
 class Borrowed(types.Type):
@@ -28,6 +29,8 @@ register_model(Borrowed)(models.OpaqueModel)
 def _as_seen(field: Any) -> Any:
     if not isinstance(field, types.BaseNamedTuple):
         return field
+    if field.instance_class in CLASSES_WITH_METHODS:
+        return Borrowed(field)
     flat = not any(isinstance(inner, types.BaseNamedTuple) for inner in field)
     return field if flat and len(field) <= _SMALL else Borrowed(field)
 

@@ -1,22 +1,16 @@
-"""Finds heaps of identical rows, so that one weighted row can stand for each.
-
-Rounded data has heaps exactly eps apart. No filter can decide those pairs, and left as they are
-the heaps would ask the reference formula about every one.
-"""
-
-import math
+"""Finds heaps of identical rows, so that one weighted row can stand for each."""
 
 import numpy as np
 
 from densescan.inputs.sides import Sides
-from densescan.runtime.arrays import Array, Int32s, Int64s, frozen, sample_rows
+from densescan.runtime.arrays import Array, Int32s, Int64s, frozen
 from densescan.runtime.compiler import kernel
 from densescan.runtime.threads import Team
+from densescan.search.heaps import MIXER, heap_sample, shows_heaps
 
-_HEAVY = 64  # The mean number of copies of a row from which merging is worth its cost.
+__all__ = ["find_originals", "heap_sample", "shows_heaps"]
+
 _LARGEST_TABLE_BITS = 18
-_MIXER = 0x61C8864680B583EB
-_NO_ROWS = np.empty(0, np.int64)
 
 
 @kernel
@@ -25,7 +19,7 @@ def _find_earlier_copies(words: Array, table: Int32s, bits: int, first: Int64s, 
     for at in range(len(first)):
         row, code = start + at, 0
         for column in range(words.shape[1]):
-            code = (code ^ code >> 32 ^ words[row, column]) * _MIXER
+            code = (code ^ code >> 32 ^ words[row, column]) * MIXER
         slot = code >> 64 - bits & (1 << bits) - 1
         column = 0
         while column < words.shape[1] and words[row, column] == words[table[slot], column]:
@@ -33,20 +27,6 @@ def _find_earlier_copies(words: Array, table: Int32s, bits: int, first: Int64s, 
         if column < words.shape[1]:
             table[slot] = row
         first[at] = table[slot]
-
-
-def heap_sample(n_rows: int) -> Int64s:
-    """The rows that `shows_heaps` needs, or none if the input is too small to matter."""
-    return sample_rows(n_rows, math.isqrt(n_rows // 4)) if n_rows >= _HEAVY**2 // 4 else _NO_ROWS
-
-
-def shows_heaps(sample: Array, n_rows: int) -> bool:
-    # Among m of n rows with h copies each, about m²h / 2n pairs are equal.
-    words = sample.view(np.uint32)
-    multipliers = np.cumprod(np.full(words.shape[1], _MIXER, np.uint64))
-    codes = np.sort(words @ multipliers)
-    equal_pairs = (np.arange(len(codes)) - codes.searchsorted(codes)).sum()
-    return bool(2 * n_rows * equal_pairs >= _HEAVY * len(codes) ** 2)
 
 
 def find_originals(X: Array, sides: Sides, team: Team) -> Int64s | None:

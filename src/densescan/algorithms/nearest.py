@@ -50,6 +50,9 @@ class NearestVisitor(NamedTuple):
     def candidates(self, query: int, target_leaf: int) -> int:
         return ALL_LANES
 
+    def wants_copies(self) -> bool:
+        return self.one_set or self.lists.targets.shape[1] > 1
+
     def offer(self, search: Search, query: int, target: int, distance: float) -> None:
         distance = 0.0 if self.one_set and query == target else distance
         if keep_if_nearer(self.lists, query - self.first, search.targets.rows[target], distance):

@@ -26,6 +26,7 @@ from densescan.search.projection import (
     choose_projection,
 )
 from densescan.search.side_tests import NoSideTest, SideBoxes, SideTest, box_sides
+from densescan.search.ties import NO_TIES, Ties, find_ties
 from densescan.search.tree import SINGLE_ROUNDOFF, Tree, build_tree
 from densescan.search.visitor import Search
 
@@ -40,6 +41,7 @@ class Index(NamedTuple):
     rows: Rows
     factors: Factors | None
     sides: SideBoxes | None
+    ties: Ties = NO_TIES
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Plan:
     side_limits: Array
     projection: Projection | None
     batch_size: int | None
+    eps: float  # The distance at which indexes expect ties.
 
     @property
     def relative_error(self) -> float:
@@ -85,9 +88,9 @@ class Plan:
                 space = order_space(points, self.metric.axis_scales, self.unit, sides)
                 keys = _ORDERS[self.algorithm](space, self.unit, team)
             tree = build_tree(points, keys, self.scales, team)
-        return Index(
-            tree, as_rows(X), factors, box_sides(tree, sides) if len(sides.limits) else None
-        )
+        boxes = box_sides(tree, sides) if len(sides.limits) else None
+        ties = find_ties(X, tree, self.metric, self.eps, self.projection is None, team)
+        return Index(tree, as_rows(X), factors, boxes, ties)
 
     def search(self, queries: Index, targets: Index, eps: float) -> Search:
         metric, tiled, (sure, maybe) = self.metric, self.algorithm == "brute", self.radii(eps)
@@ -103,6 +106,8 @@ class Plan:
             if queries.sides and targets.sides
             else NoSideTest(),
             judge=make_judge(metric.formula, queries.rows, targets.rows),
+            ties=targets.ties,
+            query_copies=queries.ties.copies,
             eps=eps,
             sure=sure,
             maybe=maybe,
@@ -144,4 +149,6 @@ def plan_search(
         algorithm = choose_algorithm(X, metric, scales, radius / unit, uneven, enough)
     if algorithm == "brute" and isinstance(metric.norm, SquareNorm):
         projection = choose_projection(X, metric, scales, min(radius / unit, 1))
-    return Plan(algorithm, metric, X.shape[1], unit, scales, sides.limits, projection, batch_size)
+    return Plan(
+        algorithm, metric, X.shape[1], unit, scales, sides.limits, projection, batch_size, eps
+    )

@@ -12,7 +12,10 @@ from densescan.runtime.arrays import Singles
 from densescan.runtime.compiler import Class, compiled_methods, inline
 from densescan.runtime.lanes import LANES, Vector, load, smaller, smallest_of, spread, where
 from densescan.runtime.machine import first_lane, last_lane, signed
+from densescan.search.ties import HEAP, copies_of
 from densescan.search.visitor import Scratch, Search
+
+_NO_ROW = np.iinfo(np.int32).max
 
 
 class Ruler(NamedTuple):
@@ -44,6 +47,9 @@ class RankingVisitor(Protocol):
     def target_radii(self, target_leaf: int) -> Vector:
         """Optional: the same for each point of a leaf."""
 
+    def wants_copies(self) -> bool:
+        """Optional: False if, of identical targets, only the one with the lowest row matters."""
+
 
 def _outer_radii(self: RankingVisitor, search: Search, leaf: int, node: int) -> Vector:
     return smaller(load(self.radii, leaf * LANES), self.node_radius(node))
@@ -67,11 +73,44 @@ def _take_leaf(
                 break
             # The most promising first, which usually rules out most of the rest.
             best = first_lane(pairs & ~(totals > smallest_of(where(pairs, totals, np.inf))))
+            if len(search.ties.copies) and not self.wants_copies():
+                copies = pairs & copies_of(search.ties.copies, node, best)
+                rows = where(copies, load(search.targets.rows, node * LANES), _NO_ROW)
+                best, pairs = first_lane(rows == smallest_of(rows)), pairs & ~copies
             pairs &= ~(1 << best)
             target_row = signed(search.targets.rows[node * LANES + best])
             if search.test.bracket(row, target_row)[0] <= self.radii[query]:
                 distance = exact_distance(search.judge, row, target_row)
                 self.offer(search, query, node * LANES + best, distance)
+
+
+def _offer_heap(
+    self: RankingVisitor,
+    search: Search,
+    scratch: Scratch,
+    leaf: int,
+    node: int,
+    far: int,
+    near: int,
+) -> tuple[int, int]:
+    if self.wants_copies() or search.ties.kinds[node] != HEAP:
+        return 0, 0
+    target, lanes = signed(search.ties.firsts[node]), near
+    while lanes:
+        copies = lanes & copies_of(search.query_copies, leaf, first_lane(lanes))
+        row = signed(search.queries.rows[leaf * LANES + first_lane(lanes)])
+        distance = exact_distance(search.judge, row, signed(search.targets.rows[target]))
+        lanes &= ~copies
+        while copies:
+            self.offer(search, leaf * LANES + first_lane(copies), target, distance)
+            copies &= copies - 1
+    return near, 0
+
+
+def _settle_ties(
+    self: object, search: Search, scratch: Scratch, leaf: int, node: int, far: int, near: int
+) -> tuple[int, int]:
+    return 0, 0
 
 
 def _next_child(self: object, children: int, own: int) -> int:
@@ -93,9 +132,15 @@ def _target_radii(self: object, target_leaf: int) -> Vector:
     return math.inf
 
 
+def _wants_copies(self: object) -> bool:
+    return True
+
+
 def ranking_visitor(cls: Class) -> Class:
-    defaults: tuple[Any, ...] = _outer_radii, _next_child, _take_leaf, _take_node
-    for method in (*defaults, _node_radius, _target_radii):
+    if hasattr(cls, "wants_copies"):
+        cls.settle_ties = _offer_heap  # type: ignore[attr-defined]
+    defaults: tuple[Any, ...] = _outer_radii, _next_child, _settle_ties, _take_leaf, _take_node
+    for method in (*defaults, _node_radius, _target_radii, _wants_copies):
         if not hasattr(cls, method.__name__[1:]):
             setattr(cls, method.__name__[1:], method)
     return compiled_methods(cls)

@@ -14,6 +14,7 @@ from densescan.runtime.lanes import LANES, Vector, load, store, where
 from densescan.runtime.machine import first_lane, signed
 from densescan.search.leaf_tests import LeafTest
 from densescan.search.side_tests import NoSideTest, SideTest
+from densescan.search.ties import Corner, Ties, copies_of, corner_distance
 from densescan.search.tree import Tree
 
 
@@ -24,6 +25,8 @@ class Search(NamedTuple):
     test: LeafTest
     sides: SideTest | NoSideTest
     judge: Judge
+    ties: Ties  # Of the targets.
+    query_copies: Masks  # As in `Ties`.
     eps: float
     # The metric's inner and outer radius in the trees' scale, widened by float32's relative error.
     sure: float
@@ -43,6 +46,7 @@ class Scratch(NamedTuple):
     limits: Singles  # [inner limit, outer limit or slack; lane]
     totals: Singles  # [lane, target lane]: the leaf test's result, to compare with the limits
     masks: Masks  # [surely near or surely far, lane]
+    corner: Corner
 
 
 class Visitor(Protocol):
@@ -59,6 +63,14 @@ class Visitor(Protocol):
 
     def take_node(self, leaf: int, lanes: int, node: int) -> bool:
         """Every point of the node is near these queries. False asks for its leaves anyway."""
+
+    def settle_ties(
+        self, search: Search, scratch: Scratch, leaf: int, node: int, far: int, near: int
+    ) -> tuple[int, int]:
+        """For all that the filters know, the whole node may be `far` from, or `near`, some queries.
+
+        Gives the queries that are done with the node, and those that all of it is near.
+        """
 
     def take_leaf(self, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int) -> None:
         """The leaf test's results for these queries are in `scratch`."""
@@ -82,6 +94,26 @@ def _first_child(self: object, children: int, own: int) -> int:
     return first_lane(children)
 
 
+def _settle_ties(
+    self: object, search: Search, scratch: Scratch, leaf: int, node: int, far: int, near: int
+) -> tuple[int, int]:
+    lanes, queries = far | near, search.judge.queries
+    while lanes:
+        copies = copies_of(search.query_copies, leaf, first_lane(lanes))
+        row = signed(search.queries.rows[leaf * LANES + first_lane(lanes)])
+        lanes &= ~copies
+        if copies & far:
+            if corner_distance(scratch.corner, queries, row, search.ties, node, False) > search.eps:
+                near &= ~copies
+            else:
+                far &= ~copies
+        if copies & near and (
+            corner_distance(scratch.corner, queries, row, search.ties, node, True) > search.eps
+        ):
+            near &= ~copies
+    return far, near
+
+
 def _settle_block(
     self: RangeVisitor, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int
 ) -> None:
@@ -91,23 +123,30 @@ def _settle_block(
     unsure = lanes & ((load(masks, (1, 0)) | near) & members != members)
     if unsure:
         store(masks, (0, 0), near)
+        copies = judged = judged_near = 0  # Identical queries come in a row, and share verdicts.
         while unsure:
-            lane = first_lane(unsure)
-            unsure &= unsure - 1
+            if not unsure & copies:
+                copies = copies_of(search.query_copies, leaf, first_lane(unsure))
+                judged = judged_near = 0
+            lane = first_lane(unsure & copies)
+            unsure ^= 1 << lane
             row = signed(search.queries.rows[leaf * LANES + lane])
             query, totals = leaf * LANES + lane, load(scratch.totals, (lane, 0))
             pairs = members & ~signed(masks[0, lane] | masks[1, lane])
             masks[0, lane] |= pairs & search.test.also_near(totals, query, node, search.sure)
             pairs &= self.candidates(query, node) & ~signed(masks[0, lane])
-            while pairs:
-                target_row = signed(search.targets.rows[node * LANES + first_lane(pairs)])
+            while pairs & ~judged:
+                target = first_lane(pairs & ~judged)
+                target_row = signed(search.targets.rows[node * LANES + target])
+                target_copies = copies_of(search.ties.copies, node, target)
                 at_least, at_most = search.test.bracket(row, target_row)
                 if at_least <= search.maybe and (
                     at_most < search.sure
                     or exact_distance(search.judge, row, target_row) <= search.eps
                 ):
-                    masks[0, lane] |= pairs & -pairs
-                pairs &= pairs - 1
+                    judged_near |= target_copies
+                judged |= target_copies
+            masks[0, lane] |= pairs & judged_near
         near = load(masks, (0, 0))
     lanes = near != 0
     if lanes:
@@ -115,7 +154,12 @@ def _settle_block(
 
 
 def range_visitor(cls: Class) -> Class:
-    methods = {"outer_radii": _fixed_radius, "next_child": _first_child, "take_leaf": _settle_block}
+    methods = {
+        "outer_radii": _fixed_radius,
+        "next_child": _first_child,
+        "settle_ties": _settle_ties,
+        "take_leaf": _settle_block,
+    }
     for name, method in methods.items():
         setattr(cls, name, method)
     return compiled_methods(cls)

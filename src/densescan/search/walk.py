@@ -26,6 +26,7 @@ from densescan.runtime.lanes import (
 from densescan.runtime.machine import atomic_add, shared_read, signed
 from densescan.runtime.threads import Team
 from densescan.search.leaf_tests import sort_pairs
+from densescan.search.ties import OPAQUE, new_corner
 from densescan.search.tree import SLACK_PER_UNIT
 from densescan.search.visitor import Scratch, Search, Visitor
 
@@ -124,13 +125,23 @@ def _descend(
         allowed, wholly_allowed = search.sides.lanes_allowed(leaf, node)
         slack = load(search.queries.slack, leaf * LANES) + scratch.slack[depth, child]
         outer = outer_limit(search.norm, slack + visitor.outer_radii(search, leaf, node))
-        active &= allowed & ~(_move_queries(search, scratch, depth, child, leaf, node) > outer)
+        nearest = _move_queries(search, scratch, depth, child, leaf, node)
+        active &= allowed & ~(nearest > outer)
         if not active:
             continue
         inner = inner_limit(search.norm, (search.sure if search.filters_decide else 0.0) - slack)
         covering = 0
-        if targets.sizes[node] < (1 + len(targets.origins)) * search.sure:
-            covering = active & wholly_allowed & (_farthest(search, scratch.moved, node) < inner)
+        may_tie = len(search.ties.kinds) > 0 and search.ties.kinds[node] != OPAQUE
+        if may_tie or targets.sizes[node] < (1 + len(targets.origins)) * search.sure:
+            farthest = _farthest(search, scratch.moved, node)
+            covering = active & wholly_allowed & (farthest < inner)
+            if may_tie:
+                far = active & ~(nearest < inner)
+                near = active & wholly_allowed & ~covering & ~(farthest > outer)
+                done, near = visitor.settle_ties(search, scratch, leaf, node, far, near)
+                active, covering = active & ~done, covering | near
+                if not active:
+                    continue
         if targets.first_child[node] < 0:
             store(scratch.limits, (0, 0), inner)
             store(scratch.limits, (1, 0), outer)
@@ -231,6 +242,7 @@ def new_scratch(search: Search) -> Scratch:
         limits,
         totals,
         masks.view(np.uint32),
+        new_corner(search.judge),
     )
 
 

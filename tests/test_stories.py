@@ -1,6 +1,9 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
+from interruptions import count_lines, interrupted
 
 from densescan.cli.main import main
 from densescan.stories import StoryTracker, find_stories
@@ -82,3 +85,47 @@ def test_an_unquoted_comma_in_a_list_of_headlines_is_named(rows, tmp_path, capsy
     (tmp_path / "in.csv").write_text(f"title\n{rows}")
     assert main(["stories", str(tmp_path / "in.csv"), "--text", "title"]) == 1
     assert "Put quotes round" in capsys.readouterr().err
+
+
+def tracked(tracker):
+    return tracker.labels.tolist(), tracker.stories, tracker.events
+
+
+def test_an_interrupted_add_changes_nothing():
+    def started():
+        tracker = StoryTracker(10)
+        tracker.add([WIRE, *HEADLINES[:2]], [0, 8, 9], embeddings=at_angles(90, 0, 5))
+        return tracker
+
+    def add(tracker):
+        texts = [f"{HEADLINES[0]} - AP", *HEADLINES[3:5]]
+        return tracker.add(texts, [12, 13, 14], embeddings=at_angles(300, 180, 185)).tolist()
+
+    unbroken = started()
+    before, lines = tracked(unbroken), count_lines(add, unbroken)
+    for line in np.random.default_rng(0).integers(0, lines - 20, 40).tolist():
+        tracker = started()
+        assert interrupted(add, tracker, line)
+        assert tracked(tracker) == before
+        assert add(tracker) == [0, 1, 1]
+        assert tracked(tracker) == tracked(unbroken)
+
+
+def test_threads_share_a_tracker():
+    tracker, rng = StoryTracker(10), np.random.default_rng(0)
+    texts = [rng.bytes(12).hex() for _ in range(80)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda text: tracker.add([text], [0], embeddings=at_angles(0)), texts))
+    assert [(story.articles, story.distinct_texts) for story in tracker.stories] == [(80, 80)]
+
+
+@pytest.mark.parametrize(("next_time", "story"), [(2, (0, 3, 3, 0, 2)), (901, (1, 2, 2, 900, 901))])
+def test_an_article_from_the_future_waits_for_the_next(next_time, story):
+    tracker = StoryTracker(10)
+    tracker.add(HEADLINES[:2], [0, 1], embeddings=at_angles(0, 5))
+    before = tracker.stories
+    with pytest.warns(UserWarning, match="held back"):
+        assert tracker.add([WIRE], [900], embeddings=at_angles(2)).tolist() == [-1]
+    assert tracker.stories == before
+    tracker.add(HEADLINES[2:3], [next_time], embeddings=at_angles(3))
+    assert [found[:5] for found in tracker.stories] == [story]

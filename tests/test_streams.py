@@ -1,16 +1,19 @@
 """A stream against a fresh fit, and against a plain model of its ids, after every step."""
 
 import collections
+import copy
 import pickle
 import tempfile
 import tracemalloc
 
 import clouds
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from interruptions import count_lines, interrupted
 from numpy.testing import assert_array_equal
 from oracle import distances, flood
 
@@ -59,14 +62,34 @@ class Streams(RuleBasedStateMachine):
         eps, self.draw = SPACES[metric]
         self.model, self.weights = StreamingDBSCAN(eps, metric=metric, **parameters), weights
         self.live, self.cores, self.next_id, self.clock, self.newest = {}, {}, 0, 0, -np.inf
-        self.changed = False
+        self.changed, self.n_inserted = False, 0
+
+    def fail_in(self, call, rng):
+        """Interrupts the call at random lines, which must leave no trace."""
+        if rng.random() < 0.5:
+            return
+        lines, events = count_lines(call, copy.deepcopy(self.model)), self.model.events_
+        # The copy had to build its index, so the later lines may never come.
+        for line in sorted(rng.integers(0, lines, 2)):
+            again = rng.integers(1, 9) if rng.random() < 0.3 else None
+            backup = copy.deepcopy(self.model)
+            if not interrupted(call, self.model, line, again):
+                self.model = backup
+            assert self.model.events_ == events
+            self.agrees()
 
     @rule(rng=clouds.seeds, n=st.sampled_from([1, 1, 2, 5, 20, 60, 150]))
     def insert(self, rng, n):
         X, weights, model = self.draw(rng, n), rng.choice(self.weights, n), self.model
         self.clock += 1
-        times = self.clock - rng.geometric(0.3, n) ** 2
-        ids = model.insert(X, times if model.max_age else None, weights)
+        times = self.clock - rng.geometric(0.3, n).clip(max=4) ** 2
+        # Very late rows come only amid others, where they cannot cast doubt on the clock.
+        times[1:-2] -= rng.choice([0, 0, 0, 99], len(times[1:-2])) * (self.newest > -np.inf)
+        arguments = X, times if model.max_age else None, weights
+        self.fail_in(lambda model: model.insert(*arguments), rng)
+        ids = self.model.insert(*arguments)
+        assert ids[0] == self.n_inserted
+        self.n_inserted += n
         self.live |= dict(zip(ids.tolist(), zip(X, weights, times, strict=True), strict=True))
         self.newest, self.changed = max(self.newest, times.max()), True
         young = [
@@ -79,6 +102,7 @@ class Streams(RuleBasedStateMachine):
     @rule(rng=clouds.seeds, n=st.sampled_from([1, 3, 10, 50, 500]))
     def remove(self, rng, n):
         ids = rng.permutation(list(self.live))[:n].astype(int)
+        self.fail_in(lambda model: model.remove(ids), rng)
         self.model.remove(ids)
         self.live, self.changed = {i: point for i, point in self.live.items() if i not in ids}, True
 
@@ -192,3 +216,29 @@ def test_fit_predict_labels_every_row_and_parameters_then_stay():
     assert model.fit_predict([[0], [0], [5], [5], [9]]).tolist() == [-1, -1, 0, 0, -1]
     with pytest.raises(ValueError, match="keeps its parameters"):
         model.set_params(eps=5)
+
+
+def test_names_decide_latitude_and_longitude(tmp_path):
+    near = pd.DataFrame({"lon": [10, 10.015], "lat": [60, 60]})
+    model = StreamingDBSCAN("1km", min_samples=2, metric="geo").fit(near)
+    model.save(tmp_path / "state")
+    for each in (model, load(tmp_path / "state")):
+        each.insert([[10.03, 60]])
+        assert each.labels_.tolist() == [0, 0, 0]
+        assert each.predict(near).tolist() == [0, 0]
+    assert model.fit([[60, 10], [60, 10]]).predict(near).tolist() == [0, 0]
+
+
+@pytest.mark.parametrize("first_zone", ["Asia/Tokyo", None])
+def test_zoned_and_naive_times_do_not_mix(first_zone, tmp_path):
+    noon = pd.to_datetime(["2025-01-01 12:00"])
+    same, other = noon.tz_localize(first_zone), noon.tz_localize(None if first_zone else "UTC")
+    model = StreamingDBSCAN(max_age="1d")
+    with pytest.raises((TypeError, ValueError), match="zone"):
+        model.insert([[0], [0]], [same[0].to_pydatetime(), other[0].to_pydatetime()])
+    model.insert([[0]], same)
+    model.save(tmp_path / "state")
+    for each in (model, load(tmp_path / "state"), pickle.loads(pickle.dumps(model))):
+        with pytest.raises((TypeError, ValueError), match="zone"):
+            each.insert([[0]], other)
+        assert each.insert([[0]], same).tolist() == [1]

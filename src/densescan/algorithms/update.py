@@ -12,12 +12,12 @@ from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s
 from densescan.runtime.borrowed import borrow
 from densescan.runtime.compiler import inline, kernel, subroutine
 from densescan.runtime.lanes import LANES
-from densescan.runtime.machine import signed
+from densescan.runtime.machine import shared_read, signed
 from densescan.search.pairs import overflowed
 from densescan.search.walk import take_step
 
 GONE, LIVE, LEAVING = range(3)
-QUERIES_LEFT, TOUCHED, GAINED, LOST, MOVED, NODES, FAILED, ROUND = range(8)
+QUERIES_LEFT, TOUCHED, GAINED, LOST, MOVED, NODES, FAILED, ROUND, STOPPED = range(9)
 _TESTS_PER_SEED = 16
 
 
@@ -70,6 +70,8 @@ def _list_neighbours(indexes: Indexes, points: Points, work: Work, slot: int) ->
     used, position, recent = indexes.in_old.used, points.positions[slot], slot >= work.first_recent
     start = used[0]
     work.counts[QUERIES_LEFT] -= 1
+    if shared_read(work.counts, STOPPED):  # By another thread, which has heard Ctrl-C.
+        work.counts[QUERIES_LEFT] = -1
     for part in range(2 if position >= 0 and work.counts[QUERIES_LEFT] >= 0 else 0):
         if part:
             search = indexes.recent_recent if recent else indexes.old_recent

@@ -13,6 +13,10 @@ from sklearn.utils.validation import validate_data
 from densescan.algorithms.lineage import Event
 from densescan.engine.saving import save_stream
 from densescan.engine.streams.stream import PARAMETERS, Stream
+from densescan.engine.streams.transactions import UndoLog, transaction
+from densescan.inputs.axis_names import latitude_first
+from densescan.inputs.containers import column_names
+from densescan.inputs.points import as_matrix
 from densescan.runtime.arrays import Int64s
 
 
@@ -23,6 +27,9 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
     the live points. Ids are never reused. A merge keeps the oldest id; in a split the part with the
     most core points keeps it; a border point takes the oldest id that reaches it.
 
+    A call that raises any exception, KeyboardInterrupt included, leaves the stream as it was. Calls
+    from several threads take turns.
+
     Parameters
     ----------
     eps, min_samples, metric, metric_params, p, n_jobs
@@ -30,7 +37,8 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
     window : int, default=None
         Keep only so many points: those that arrived last.
     max_age : float, str or timedelta, default=None
-        Keep only the points within this span of the latest time seen, such as "2h".
+        Keep only the points within this span of the latest time seen, such as "2h". A row that
+        is far ahead of that time is held back, with a warning, unless later rows confirm the jump.
 
     Attributes
     ----------
@@ -65,6 +73,7 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         self.window = window
         self.max_age = max_age
         self.n_jobs = n_jobs
+        self._undo = UndoLog()
 
     def _adopt(self, stream: Stream) -> Self:
         self._stream = stream
@@ -73,11 +82,17 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         return self
 
     def _new_stream(self) -> Stream:
-        return Stream(**{name: getattr(self, name) for name in PARAMETERS})
+        stream = Stream(**{name: getattr(self, name) for name in PARAMETERS})
+        stream.join(self._undo)
+        return stream
 
     def _current(self) -> Stream:
-        return getattr(self, "_stream", None) or self._new_stream()
+        if not hasattr(self, "_stream"):
+            return self._new_stream()
+        self._stream.join(self._undo)  # One that was loaded or unpickled has a log of its own.
+        return self._stream
 
+    @transaction
     def set_params(self, **parameters: Any) -> Self:
         """Only before the first points: ids would mean nothing under other parameters."""
         if parameters and self._current().width:
@@ -88,29 +103,39 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         return self
 
     def _insert(self, stream: Stream, X: Any, times: Any, sample_weight: Any) -> Int64s:
-        first = stream.width is None
-        if not first:
-            self._check_names(X)
-        ids = stream.insert(X, times, sample_weight)
-        if first and len(ids):
+        if stream.width is not None:
+            return stream.insert(self._latitude_first(X), times, sample_weight)
+        rows = latitude_first(X, self.metric)
+        ids = stream.insert(rows, times, sample_weight)
+        if len(ids):
+            stream.longitude_first = rows is not X
             validate_data(self, X, skip_check_array=True)
         self._adopt(stream)
         return ids
 
-    def _check_names(self, X: Any) -> None:
+    def _latitude_first(self, X: Any) -> Any:
+        """Rows after the first. Those without names have the first rows' order of columns."""
+        if not hasattr(self, "feature_names_in_") and column_names(X):
+            return latitude_first(X, self.metric)
         if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=False, skip_check_array=True)
+        if not self._stream.longitude_first or (isinstance(X, list) and not X):
+            return X
+        return as_matrix(X, least_rows=0)[:, ::-1]
 
+    @transaction
     def insert(
         self, X: Any, times: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Int64s:
         """Add points and return their ids. `times` go with `max_age`, and may be out of order."""
         return self._insert(self._current(), X, times, sample_weight)
 
+    @transaction
     def remove(self, ids: ArrayLike) -> None:
         """Take live points away."""
         self._current().remove(ids)
 
+    @transaction
     def partial_fit(
         self,
         X: Any,
@@ -122,6 +147,7 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         self.insert(X, times, sample_weight)
         return self
 
+    @transaction
     def fit(
         self,
         X: Any,
@@ -133,34 +159,40 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         self._insert(self._new_stream(), X, times, sample_weight)
         return self
 
+    @transaction
     def fit_predict(self, X: Any, y: object = None, **arguments: Any) -> Int64s:
         """A label for each row of X; -1 also for those that the window has dropped."""
         return self.fit(X, **arguments)._stream.labels(np.arange(len(X)))
 
+    @transaction
     def predict(self, X: Any) -> Int64s:
         """The id of each row's nearest live core point, if that is within eps, otherwise -1."""
         if self._current().width is None:
             raise NotFittedError("This StreamingDBSCAN has had no points yet. Call insert first.")
-        self._check_names(X)
-        return self._stream.predict(X)
+        return self._stream.predict(self._latitude_first(X))
 
+    @transaction
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the live points and all ids, so that `densescan.load` resumes exactly."""
         names = getattr(self, "feature_names_in_", None)
         save_stream(path, self._current(), {} if names is None else {"names": list(names)})
 
     @property
+    @transaction
     def ids_(self) -> Int64s:
         return self._current().ids
 
     @property
+    @transaction
     def labels_(self) -> Int64s:
         return self._current().labels()
 
     @property
+    @transaction
     def core_sample_indices_(self) -> Int64s:
         return np.flatnonzero(self._current().core)
 
     @property
+    @transaction
     def events_(self) -> list[Event]:
         return self._current().events

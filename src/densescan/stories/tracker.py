@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from densescan.algorithms.lineage import Event
 from densescan.engine.streams.stream import PARAMETERS, Stream
+from densescan.engine.streams.transactions import UndoLog, transaction
 from densescan.inputs.sides import as_times
 from densescan.runtime.arrays import Array, Int64s
 from densescan.stories.articles import check_articles
@@ -26,7 +27,8 @@ class _Article(NamedTuple):
 class StoryTracker:
     """Follows stories among the articles within `max_age` of the latest, with ids that last.
 
-    Articles join at a cosine distance of `eps`; ids and `events` are as in `StreamingDBSCAN`.
+    Articles join at a cosine distance of `eps`; ids and `events` are as in `StreamingDBSCAN`. As
+    there, a call that fails or is interrupted changes nothing, and threads take turns.
     """
 
     def __init__(
@@ -34,12 +36,19 @@ class StoryTracker:
     ) -> None:
         given = {"eps": eps, "min_samples": 2, "metric": "cosine", "max_age": max_age}
         self._stream, self._model = Stream(**dict.fromkeys(PARAMETERS) | given), model
-        self._originals = Originals()
+        self._undo = UndoLog()
+        self._stream.join(self._undo)
+        self._originals = [Originals()]  # Emptied by a call that fails.
         self._articles: dict[int, _Article] = {}
         self._vectors: dict[str, Array] = {}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._stream.join(self._undo)
+
+    @transaction
     def add(self, texts: Iterable[str], times: Any, *, embeddings: Any = None) -> Int64s:
-        """Returns each article's story as of now, or -1. A bad batch changes nothing."""
+        """Returns each article's story as of now, or -1."""
         listed, given, rows, wordings = check_articles(texts, embeddings)
         labels = np.full(len(listed), -1)
         if len(rows) == 0:
@@ -49,44 +58,58 @@ class StoryTracker:
         moments = moments[rows]
         # With their zone, so that the stream refuses a mixture of local times and UTC.
         dated = pa.array(moments).cast(pa.timestamp("us", zone), safe=False) if zone else moments
-        originals = [self._originals.original_of(wording) for wording in wordings]
-        try:
-            first_rows = dict(zip(originals[::-1], rows[::-1], strict=True))
-            new = {name: row for name, row in first_rows.items() if name not in self._vectors}
-            if new:
-                vectors = unit_vectors(listed, list(new.values()), given, self._model)
-                self._vectors.update(zip(new, map(np.copy, vectors), strict=True))
-            ids = self._stream.insert([self._vectors[name] for name in originals], dated)
-            for point, row, time, name in zip(ids.tolist(), rows, moments, originals, strict=True):
-                self._articles[point] = _Article(listed[row], time, name)
-        finally:
-            self._forget_gone(originals)
+        index = self._index_to_change()
+        originals = [index.original_of(wording) for wording in wordings]
+        first_rows = dict(zip(originals[::-1], rows[::-1], strict=True))
+        new = {name: row for name, row in first_rows.items() if name not in self._vectors}
+        vectors = dict(self._vectors)
+        if new:
+            embedded = unit_vectors(listed, list(new.values()), given, self._model)
+            vectors.update(zip(new, map(np.copy, embedded), strict=True))
+        ids = self._stream.insert([vectors[name] for name in originals], dated)
+        arrivals = map(_Article, [listed[row] for row in rows], moments, originals)
+        articles = self._articles | dict(zip(ids.tolist(), arrivals, strict=True))
+
+        kept = np.append(self._stream.ids, self._stream.held_ids).tolist()
+        self._articles = {point: articles[point] for point in kept}
+        for name in vectors.keys() - {article.original for article in self._articles.values()}:
+            index.forget(name)
+            del vectors[name]
+        self._vectors = vectors
         labels[rows] = self._stream.labels(ids)
         return labels
 
-    def _forget_gone(self, newcomers: list[str]) -> None:
-        self._articles = {point: self._articles[point] for point in self._stream.ids.tolist()}
-        live = {article.original for article in self._articles.values()}
-        for name in {*self._vectors, *newcomers} - live:
-            self._originals.forget(name)
-            self._vectors.pop(name, None)
+    def _index_to_change(self) -> Originals:
+        """Its changes cannot be taken back, so after a failure it is made again."""
+        self._undo.on_failure(self._originals.clear)
+        if not self._originals:
+            self._originals.append(Originals())
+            for name in self._vectors:
+                self._originals[0].original_of(name)
+        return self._originals[0]
 
     @property
+    @transaction
     def events(self) -> list[Event]:
         """What the last `add` did."""
         return self._stream.events
 
     @property
+    @transaction
     def labels(self) -> Int64s:
         """The stories of the live articles, in order of arrival."""
         return self._stream.labels()
 
     @property
+    @transaction
     def stories(self) -> list[Story]:
         """The live stories, by id."""
-        if not self._articles:
+        live = [self._articles[point] for point in self._stream.ids.tolist()]
+        if not live:
             return []
-        texts, times, names = zip(*self._articles.values(), strict=True)
-        places = {name: place for place, name in enumerate(self._vectors)}
-        originals, vectors = [places[name] for name in names], list(self._vectors.values())
+        texts, times, names = zip(*live, strict=True)
+        used = set(names)  # Not those of articles that are held back.
+        places = {name: at for at, name in enumerate(filter(used.__contains__, self._vectors))}
+        originals = [places[name] for name in names]
+        vectors = [self._vectors[name] for name in places]
         return describe(self.labels, list(texts), *map(np.array, (originals, vectors, times)))

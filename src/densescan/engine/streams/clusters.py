@@ -1,5 +1,7 @@
 """Keeps a stream's core points, components and cluster ids true, by an update or by a refit."""
 
+import threading
+
 import numpy as np
 
 from densescan.algorithms import update as steps
@@ -9,6 +11,7 @@ from densescan.algorithms.update import GONE, LEAVING, Points, Work
 from densescan.engine.searching import name_rows
 from densescan.engine.settings import Settings
 from densescan.engine.streams.store import Store
+from densescan.engine.streams.transactions import UndoLog
 from densescan.engine.streams.window import Window
 from densescan.inputs.sides import NO_SIDES
 from densescan.metrics.base import CompiledMetric
@@ -22,6 +25,8 @@ _QUERIES_PER_CHANGE = 3
 _LEAST_QUERIES = 400
 _PAIRS_PER_QUERY = 100
 _SPARE_SUPPORT = 64  # Counting this far past min_samples spares most recounts.
+_PRUNED_WIDTH = 6  # With so few columns, a query is brief however large the window.
+_BRIEF_WORK = 5e9  # Pairs times columns that take a fraction of a second.
 
 
 class Clusters:
@@ -38,8 +43,16 @@ class Clusters:
     def _set_nodes(self, ids: Int64s, sizes: Int64s) -> None:
         self._ids, self._sizes, self._roots = ids, sizes, np.arange(len(ids), dtype=np.int32)
 
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_window": None}
+    def _begin_change(self, undo: UndoLog) -> None:
+        """Only `presence` and `clusters` are logged slot by slot. The rest follows from them."""
+        undo.on_failure(self._forget_derived)
+        undo.keep_attributes(self)
+        undo.keep_attributes(self.store)
+
+    def _forget_derived(self) -> None:
+        store, self._window, self._supported = self.store, None, False
+        store["core"][:], store["pieces"][:] = store["clusters"] >= 0, -1
+        store["spans"][:] = store["marks"][:] = 0
 
     def core_ids(self, slots: Int64s | slice) -> Int64s:
         """-1 for a slot that is not core."""
@@ -50,17 +63,18 @@ class Clusters:
             else np.full(len(nodes), -1)
         )
 
-    def _fresh_window(self, team: Team) -> Window:
+    def _fresh_window(self, team: Team, undo: UndoLog) -> Window:
         self.store.compact()
         alive, nodes = np.flatnonzero(self._sizes), self.store["clusters"]
         numbers = np.full(len(self._roots) + 1, -1, np.int32)
         numbers[alive] = np.arange(len(alive))
-        nodes[:] = np.append(numbers[self._roots], np.int32(-1)).take(nodes)
+        undo.assign(nodes, ..., np.append(numbers[self._roots], np.int32(-1)).take(nodes))
         self._set_nodes(self._ids[alive], self._sizes[alive])
         return Window(self.store, self._metric, self._settings.eps, team)
 
-    def prepare(self, changes: int, team: Team) -> bool:
+    def prepare(self, changes: int, team: Team, undo: UndoLog) -> bool:
         """Before a batch. Says whether it is small enough for an update. May renumber the slots."""
+        self._begin_change(undo)
         store = self.store
         if store.n_live == 0 or changes * _QUERIES_PER_CHANGE > self._most_queries():
             return False
@@ -69,7 +83,7 @@ class Clusters:
             or self._window.is_due(changes)
             or store.size > 1.25 * store.n_live + 64
         ):
-            self._window = self._fresh_window(team)
+            self._window = self._fresh_window(team, undo)
         if not self._supported:
             index, weights = self._window.old.points, store["weights"]
             enough = float(self._settings.min_samples + _SPARE_SUPPORT)
@@ -94,18 +108,20 @@ class Clusters:
         kind = "product" if self.store["X"].shape[1] > 20 else "tree"
         return max(self.store.n_live // _POINTS_PER_QUERY[kind], _LEAST_QUERIES)
 
-    def apply(self, arriving: Int64s, leaving: Int64s, small: bool, team: Team) -> Succession:
+    def apply(
+        self, arriving: Int64s, leaving: Int64s, small: bool, team: Team, undo: UndoLog
+    ) -> Succession:
         """`arriving` are in the store already, and so still are `leaving`."""
         store = self.store
-        store["presence"][leaving] = LEAVING
-        result = self._update(arriving, leaving, team) if small else None
+        undo.assign(store["presence"], leaving, LEAVING)
+        result = self._update(arriving, leaving, team, undo) if small else None
         store["presence"][leaving] = GONE
         store.n_live -= len(leaving)
-        result = result or self._refit(team)
+        result = result or self._refit(team, undo)
         self.next_id = result.next_id
         return result
 
-    def _refit(self, team: Team) -> Succession:
+    def _refit(self, team: Team, undo: UndoLog) -> Succession:
         store, self._window, self._supported = self.store, None, False
         store.compact()
         weights, names = self._weights(), np.full(store.size, -1, np.int32)
@@ -123,11 +139,14 @@ class Clusters:
         ).T
         overlaps = Overlaps(np.append(self._ids, -1)[nodes], *rest)
         result = succeed(overlaps, self._ids[self._sizes > 0], self.next_id, int)
-        store["clusters"][:], store["core"][:], store["pieces"][:] = components, components >= 0, -1
+        undo.assign(store["clusters"], ..., components)
+        store["core"][:], store["pieces"][:] = components >= 0, -1
         self._set_nodes(result.ids, result.sizes)
         return result
 
-    def _update(self, arriving: Int64s, leaving: Int64s, team: Team) -> Succession | None:
+    def _update(
+        self, arriving: Int64s, leaving: Int64s, team: Team, undo: UndoLog
+    ) -> Succession | None:
         store, window, most = self.store, self._window, self._most_queries()
         assert window
         self._calls += 1
@@ -136,7 +155,7 @@ class Clusters:
             np.append(arriving, leaving), pairs, used, team
         ):
             return None
-        counts = np.zeros(8, np.int64)
+        counts = np.zeros(steps.STOPPED + 1, np.int64)
         lists = np.empty((5, pairs.shape[1] + len(arriving)), np.int64)
         counts[[steps.QUERIES_LEFT, steps.NODES, steps.ROUND]] = (
             most,
@@ -163,9 +182,26 @@ class Clusters:
             float(self._settings.min_samples),
         )
         points = Points(*(store[name] for name in Points._fields))
-        steps.update(window.indexes(pairs, used, team), points, work, arriving, leaving)
+        indexes, running = window.indexes(pairs, used, team), threading.Lock()
+
+        def update() -> None:
+            with running:
+                if not counts[steps.STOPPED]:
+                    steps.update(indexes, points, work, arriving, leaving)
+
+        def stop() -> None:
+            counts[steps.STOPPED] = 1
+            with running:  # Nothing can be taken back while the kernel still writes.
+                pass
+
+        width = store["X"].shape[1]
+        if width <= _PRUNED_WIDTH or most * store.size * width < _BRIEF_WORK:
+            steps.update(indexes, points, work, arriving, leaving)
+        else:
+            undo.on_failure(stop)
+            team.supervise(update, 1, "", lambda: 0)
         self._rounds = int(counts[steps.ROUND])
-        return None if counts[steps.FAILED] else self._commit(work)
+        return None if counts[steps.FAILED] else self._commit(work, undo)
 
     def _list_together(self, slots: Int64s, pairs: Array, used: Int64s, team: Team) -> bool:
         """A product is several times quicker for a block of queries than for one at a time."""
@@ -181,7 +217,7 @@ class Clusters:
         self.store["spans"][slots] = np.column_stack([np.full(len(slots), self._calls), *ends])
         return True
 
-    def _commit(self, work: Work) -> Succession:
+    def _commit(self, work: Work, undo: UndoLog) -> Succession:
         store, counts, n_old = self.store, work.counts, len(self._roots)
         nodes, parents = store["clusters"], work.parents[: counts[steps.NODES]]
         lost = work.lost[: counts[steps.LOST]]
@@ -202,13 +238,14 @@ class Clusters:
         affected = np.unique(
             np.concatenate([shrunk, self._roots[joined], parents[joined], pieces[pieces < n_old]])
         )
+        self._sizes = self._sizes.copy()
         np.subtract.at(self._sizes, shrunk, 1)
         staying = affected[self._sizes[affected] > 0]
         rests = np.column_stack(
             [staying, parents[staying], self._sizes[staying], np.full(len(staying), -1)]
         )
         old_nodes, *rest = np.vstack([entries, rests]).T
-        nodes[lost] = nodes[listed] = -1
+        undo.assign(nodes, np.append(lost, listed), -1)
 
         def first_staying(entry: int) -> int:
             return int(np.argmax(np.append(self._roots == old_nodes[entry], False).take(nodes)))
@@ -223,11 +260,12 @@ class Clusters:
         self._ids[result.components], self._sizes[result.components] = result.ids, result.sizes
         return result
 
-    def labels(self, ids: Int64s | None, team: Team) -> Int64s:
+    def labels(self, ids: Int64s | None, team: Team, undo: UndoLog) -> Int64s:
         """Of these live points, or all. A border point takes the oldest id that reaches it."""
         store = self.store
+        self._begin_change(undo)
         if self._window is None and store.n_live:
-            self._window = self._fresh_window(team)
+            self._window = self._fresh_window(team, undo)
         slots = store.live if ids is None else store.slots_of(ids)
         labels = self.core_ids(slots)
         places = np.flatnonzero(labels < 0)

@@ -11,7 +11,10 @@ _LEAST_ROOM = 1024
 
 
 class Store:
-    """Arrays by slot, with room at the end. Gone points stay until `compact`."""
+    """Arrays by slot, with room at the end. Gone points stay until `compact`.
+
+    No method writes over a slot in use, so restoring the attributes takes any of them back.
+    """
 
     def __init__(self, **columns: Array) -> None:
         self._columns, self.size = columns, len(columns["ids"])
@@ -30,7 +33,7 @@ class Store:
         return np.flatnonzero(self["presence"] == LIVE)
 
     def append(self, count: int, **values: Array | float) -> Int64s:
-        stop = self.size + count
+        stop, self._columns = self.size + count, dict(self._columns)
         for name, column in self._columns.items():
             if stop > len(column):
                 grown = np.empty((stop + stop // 8 + _LEAST_ROOM, *column.shape[1:]), column.dtype)
@@ -42,7 +45,8 @@ class Store:
 
     def widen(self, name: str, dtype: np.dtype) -> None:
         column = self._columns[name]
-        self._columns[name] = column.astype(np.promote_types(column.dtype, dtype), copy=False)
+        if np.promote_types(column.dtype, dtype) != column.dtype:
+            self._columns = self._columns | {name: column.astype(dtype)}
 
     def compact(self) -> None:
         """Renumbers the slots."""
@@ -50,10 +54,12 @@ class Store:
             first = int(np.argmax(self["presence"] != GONE)) if self.n_live else self.size
             unbroken = self.size - first == self.n_live
             kept = slice(first, self.size) if unbroken else np.flatnonzero(self["presence"] != GONE)
-            for name, column in self._columns.items():
-                self._columns[name] = (
-                    column[first:] if unbroken and 4 * first < len(column) else column[kept].copy()
-                )
+            self._columns = {
+                name: column[first:]
+                if unbroken and 4 * first < len(column)
+                else column[kept].copy()
+                for name, column in self._columns.items()
+            }
             self.size, self._oldest, self._by_time = self.n_live, 0, None
 
     def slots_of(self, ids: Int64s) -> Int64s:

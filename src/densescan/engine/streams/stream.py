@@ -1,6 +1,8 @@
 """A stream: checks each batch, lets old points expire, and saves and resumes."""
 
-from typing import Any
+import math
+import warnings
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,8 +12,10 @@ from densescan.engine.checks import check_values
 from densescan.engine.clustering import Clustering
 from densescan.engine.predict import predict
 from densescan.engine.settings import STREAM, check_combination, check_settings
+from densescan.engine.streams.clock import CROWD, Clock, Verdict, advance
 from densescan.engine.streams.clusters import Clusters
 from densescan.engine.streams.store import Store
+from densescan.engine.streams.transactions import UndoLog, transaction
 from densescan.inputs.parameters import duration, positive_integer
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
 from densescan.inputs.sides import NO_SIDES, SideScheme, check_sides, saved_scheme
@@ -21,13 +25,23 @@ from densescan.runtime.threads import Team
 PARAMETERS = ("eps", "min_samples", "metric", "metric_params", "p", "window", "max_age", "n_jobs")
 
 
-def _new_store(X: Array, ids: Int64s, weights: Doubles, times: Array, clusters: Array) -> Store:
-    n = len(X)
+class _Batch(NamedTuple):
+    X: Array
+    ids: Int64s
+    weights: Doubles
+    times: Array  # As the scheme's numbers; 0 without max_age.
+
+    def subset(self, rows: Array) -> "_Batch":
+        return _Batch._make(column[rows] for column in self)
+
+    def followed_by(self, later: "_Batch") -> "_Batch":
+        return _Batch(*map(np.concatenate, zip(self, later, strict=True)))
+
+
+def _new_store(points: _Batch, clusters: Array) -> Store:
+    n = len(clusters)
     return Store(
-        X=X,
-        ids=ids,
-        weights=weights,
-        times=times,
+        **points._asdict(),
         clusters=clusters.astype(np.int32),
         core=clusters >= 0,
         presence=np.full(n, LIVE, np.uint8),
@@ -47,6 +61,8 @@ def _counter(saved: object) -> int:
 
 
 class Stream:
+    """Every public method is a transaction."""
+
     def __init__(self, **parameters: Any) -> None:
         self.parameters = parameters
         self._window = parameters["window"]
@@ -61,20 +77,29 @@ class Stream:
         if self._max_age is not None:
             self._max_age = duration("max_age", self._max_age)
         self._scheme, self._next_point = SideScheme(), 0
-        self._newest: Any = None
+        self.longitude_first = False  # In the caller's rows, which the caller swaps for us.
+        self._undo, self._clock = UndoLog(), Clock()
+        self._held: _Batch | None = None  # The last rows, while the clock doubts their times.
         self._clusters: Clusters | None = None
         self._last: Succession | None = None
         self._model: Clustering | None = None
 
+    def join(self, undo: UndoLog) -> None:
+        """From now on, calls take part in the transactions of the object that owns this log."""
+        self._undo = undo
+
     @property
+    @transaction
     def width(self) -> int | None:
         return int(self._clusters.store["X"].shape[1]) if self._clusters else None
 
     @property
+    @transaction
     def events(self) -> list[Event]:
         return list(self._last.events()) if self._last else []
 
     @property
+    @transaction
     def ids(self) -> Int64s:
         return (
             self._clusters.store["ids"][self._clusters.store.live]
@@ -83,6 +108,7 @@ class Stream:
         )
 
     @property
+    @transaction
     def core(self) -> Array:
         return (
             self._clusters.store["core"][self._clusters.store.live]
@@ -90,25 +116,31 @@ class Stream:
             else np.empty(0, bool)
         )
 
+    @transaction
     def labels(self, ids: Int64s | None = None) -> Int64s:
         """Of all live points, or of some ascending ids, where one that has gone gets -1."""
         if self._clusters is None:
             return np.empty(0, np.int64)
         with Team(self.settings.n_jobs) as team:
             if ids is None:
-                return self._clusters.labels(None, team)
+                return self._clusters.labels(None, team, self._undo)
             labels, live = np.full(len(ids), -1), self.are_live(ids)
-            labels[live] = self._clusters.labels(ids[live], team)
+            labels[live] = self._clusters.labels(ids[live], team, self._undo)
             return labels
 
+    @transaction
     def are_live(self, ids: Int64s) -> Array:
         return (
             self._clusters.store.slots_of(ids) >= 0 if self._clusters else np.zeros(len(ids), bool)
         )
 
-    def _checked(
-        self, X: Any, times: Any, weights: Any, team: Team
-    ) -> tuple[Array, Doubles | None, Any, SideScheme]:
+    @property
+    @transaction
+    def held_ids(self) -> Int64s:
+        """Of the rows that are not live yet, but may be once the next rows confirm their times."""
+        return self._held.ids.copy() if self._held else np.empty(0, np.int64)
+
+    def _checked(self, X: Any, times: Any, weights: Any, team: Team) -> tuple[_Batch, SideScheme]:
         points = as_matrix(
             np.empty((0, self.width or 1)) if isinstance(X, list) and not X else X, least_rows=0
         )
@@ -123,66 +155,98 @@ class Stream:
             )
         if (times is None) != (self._max_age is None):
             raise ValueError("times and max_age go together: give both, or neither.")
-        if times is None or len(points) == 0:
-            return points, weights, 0, self._scheme
-        if self._scheme.time_type:
-            return (
-                points,
-                weights,
-                self._scheme.encode(times, None, len(points)).values[0],
-                self._scheme,
-            )
-        sides, scheme = check_sides(times, None, self._max_age, len(points), "max_age")
-        return points, weights, sides.values[0], scheme
+        n_rows, scheme = len(points), self._scheme
+        if times is None or n_rows == 0:
+            moments = np.zeros(n_rows, np.int64)
+        elif scheme.time_type:
+            moments = scheme.encode(times, None, n_rows).values[0]
+        else:
+            sides, scheme = check_sides(times, None, self._max_age, n_rows, "max_age")
+            moments = sides.values[0]
+        ids = self._next_point + np.arange(n_rows)
+        return _Batch(points, ids, np.ones(n_rows) if weights is None else weights, moments), scheme
 
+    @transaction
     def insert(self, X: Any, times: Any = None, sample_weight: Any = None) -> Int64s:
         with Team(self.settings.n_jobs) as team:
-            points, weights, moments, scheme = self._checked(X, times, sample_weight, team)
-            ids, self._last = self._next_point + np.arange(len(points)), None
-            if len(points) == 0:
+            batch, scheme = self._checked(X, times, sample_weight, team)
+            ids, self._last = batch.ids, None
+            if len(ids) == 0:
                 return ids
-            if self._clusters is None:
-                empty = np.empty(0, np.int64)
-                store = _new_store(
-                    points[:0].copy(),
-                    empty,
-                    np.empty(0),
-                    np.empty(0, np.asarray(moments).dtype),
-                    empty,
-                )
-                self._clusters = Clusters(store, self.settings, empty, 0)
-            self._scheme = scheme
-            self._next_point = self._next_point + len(ids)
-            store = self._clusters.store
-            small = self._clusters.prepare(len(ids), team)
-            store.widen("X", points.dtype)
-            fresh = {
-                "weights": 1 if weights is None else weights,
-                "presence": LIVE,
-                "clusters": -1,
-                "pieces": -1,
-            }
-            arriving = store.append(len(ids), X=points, ids=ids, times=moments, **fresh)
-            leaving = self._expiring(store, moments)
-            # A point that leaves as it comes was never there.
-            passing = leaving[leaving >= arriving[0]]
-            store["presence"][passing] = GONE
-            store.n_live -= len(passing)
-            self._apply(
-                arriving[store["presence"][arriving] == LIVE],
-                leaving[leaving < arriving[0]],
-                small,
-                team,
-            )
+            self._scheme, self._next_point = scheme, self._next_point + len(ids)
+            before = self._clock.newest
+            if self._max_age is not None:
+                batch = self._admit(batch)
+            if len(batch.ids):
+                self._add(batch, before is not None and self._clock.newest < before, team)
         return ids
 
-    def _expiring(self, store: Store, moments: Any) -> Int64s:
-        aged = np.empty(0, np.int64)
-        if self._max_age is not None:
-            self._newest = max(
-                moments.max().item(), -np.inf if self._newest is None else self._newest
+    def _admit(self, batch: _Batch) -> _Batch:
+        """Moves the clock on, and gives the rows, held ones too, whose times it believes."""
+        n_new, rows = len(batch.ids), self._held.followed_by(batch) if self._held else batch
+        verdict = advance(self._clock, rows.times, self._scheme.time_limit, self._tomorrow())
+        self._report(verdict, batch.times[~verdict.admitted[-n_new:]])
+        held = np.arange(len(rows.ids) - verdict.n_held, len(rows.ids))
+        self._clock, self._held = verdict.clock, rows.subset(held) if len(held) else None
+        return rows if verdict.admitted.all() else rows.subset(verdict.admitted)
+
+    def _tomorrow(self) -> float:
+        """As the scheme's number. It is later than the real time in every zone."""
+        if np.dtype(self._scheme.time_type).kind != "M":
+            return math.inf
+        day = np.datetime64("now") + np.timedelta64(1, "D")
+        return int(day.astype(np.dtype(self._scheme.time_type)).astype(np.int64))
+
+    def _report(self, verdict: Verdict, doubted: Array) -> None:
+        def shown(time: Any) -> str:
+            moment = self._scheme.decode_times(np.array([time], doubted.dtype))[0]
+            return (
+                np.datetime_as_string(moment, "auto") if moment.dtype.kind == "M" else f"{moment}"
             )
-            aged = store.older_than(self._newest, self._scheme.time_limit)
+
+        before, newest = self._clock.newest, verdict.clock.newest
+        if before is not None and newest < before:
+            warnings.warn(
+                f"The stream's clock went back from {shown(before)} to {shown(newest)}, where the "
+                "last rows all lie. The rows of the later time were dropped as wrong.",
+                stacklevel=2,
+            )
+        if len(ahead := doubted[doubted > newest]):
+            waiting = verdict.n_held > 0 and doubted[-1] > newest
+            others = f", as are those of {len(ahead) - 1} more rows" if len(ahead) > 1 else ""
+            outcome = (
+                "The last such row is held back, and counts only if the next row confirms the jump."
+                if waiting
+                else "The rows after it do not confirm the jump, so it is left out."
+            )
+            warnings.warn(
+                f"The time {shown(ahead[-1])} is far ahead of the stream's clock "
+                f"({shown(newest)}){others}. {outcome}",
+                stacklevel=2,
+            )
+
+    def _add(self, batch: _Batch, went_back: bool, team: Team) -> None:
+        if self._clusters is None:
+            none = np.empty(0, np.int64)
+            self._clusters = Clusters(_new_store(batch.subset(none), none), self.settings, none, 0)
+        store = self._clusters.store
+        small = self._clusters.prepare(len(batch.ids), team, self._undo)
+        misdated = store.live if went_back else np.empty(0, np.int64)
+        store.widen("X", batch.X.dtype)
+        fresh = {"presence": LIVE, "clusters": -1, "pieces": -1}
+        arriving = store.append(len(batch.ids), **batch._asdict(), **fresh)
+        leaving = self._expiring(store, misdated)
+        # A point that leaves as it comes was never there.
+        passing = leaving[leaving >= arriving[0]]
+        store["presence"][passing] = GONE
+        store.n_live -= len(passing)
+        arrived = arriving[store["presence"][arriving] == LIVE]
+        self._apply(arrived, leaving[leaving < arriving[0]], small, team)
+
+    def _expiring(self, store: Store, misdated: Int64s) -> Int64s:
+        aged = misdated
+        if self._max_age is not None:
+            aged = np.append(aged, store.older_than(self._clock.newest, self._scheme.time_limit))
         excess = 0 if self._window is None else store.n_live - len(aged) - self._window
         if excess <= 0:
             return aged
@@ -190,8 +254,10 @@ class Stream:
 
     def _apply(self, arriving: Int64s, leaving: Int64s, small: bool, team: Team) -> None:
         assert self._clusters
-        self._last, self._model = self._clusters.apply(arriving, leaving, small, team), None
+        self._last = self._clusters.apply(arriving, leaving, small, team, self._undo)
+        self._model = None
 
+    @transaction
     def remove(self, ids: Any) -> None:
         wanted = np.ravel(list(ids) if isinstance(ids, set) else ids)
         if len(wanted) and wanted.dtype.kind not in "iu":
@@ -199,6 +265,10 @@ class Stream:
                 f"ids must be the whole numbers that insert returned, not {wanted.dtype}."
             )
         wanted = np.unique(wanted).astype(np.int64)
+        if self._held:
+            held, kept = self._held, ~np.isin(self._held.ids, wanted)
+            self._held = held.subset(kept) if kept.any() else None
+            wanted = np.setdiff1d(wanted, held.ids)
         missing = wanted[~self.are_live(wanted)]
         if len(missing):
             raise ValueError(
@@ -207,9 +277,10 @@ class Stream:
         self._last = None
         if self._clusters and len(wanted):
             with Team(self.settings.n_jobs) as team:
-                small = self._clusters.prepare(len(wanted), team)
+                small = self._clusters.prepare(len(wanted), team, self._undo)
                 self._apply(wanted[:0], self._clusters.store.slots_of(wanted), small, team)
 
+    @transaction
     def predict(self, X: Any) -> Int64s:
         assert self._clusters
         if self._model is None:
@@ -222,6 +293,7 @@ class Stream:
             )
         return predict(self._model, X)
 
+    @transaction
     def content(self) -> dict[str, Any]:
         """All that `resume` needs."""
         parameters = self.parameters | (
@@ -230,17 +302,38 @@ class Stream:
         state = {
             "parameters": parameters,
             "time_scheme": vars(self._scheme),
-            "newest": self._newest,
+            "newest": self._clock.newest,
+            "recent": list(self._clock.recent),
+            "held": self._held._asdict() if self._held else None,
             "next_point": self._next_point,
+            "longitude_first": self.longitude_first,
         }
         if self._clusters is None:
             return state | {"points": None}
         store, live = self._clusters.store, self._clusters.store.live
-        points = {name: store[name][live] for name in ("X", "ids", "weights", "times")}
+        points = {name: store[name][live] for name in _Batch._fields}
         return state | {
             "points": points | {"clusters": self._clusters.core_ids(live)},
             "next_cluster": self._clusters.next_id,
         }
+
+    @transaction
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Stream.resume, (self.content(),), {"_last": self._last}
+
+    def _saved_batch(self, saved: dict[str, Any]) -> _Batch:
+        X, ids, times = as_matrix(saved["X"], least_rows=0).copy(), saved["ids"], saved["times"]
+        check_values(X, self.settings.metric, Team(1))
+        weights = check_weights(saved["weights"], len(X), all_zero=True)
+        if not (
+            weights is not None
+            and weights.min(initial=0) >= 0
+            and ids.shape == times.shape == (len(X),)
+            and ids.dtype == np.int64
+            and times.dtype == (np.float64 if self._scheme.time_type == "f8" else np.int64)
+        ):
+            raise ValueError("its points do not fit the rest")
+        return _Batch(X, ids, weights, times)
 
     @classmethod
     def resume(cls, content: dict[str, Any]) -> "Stream":
@@ -254,28 +347,28 @@ class Stream:
         )
         stream._scheme = saved_scheme(content["time_scheme"], stream._max_age)
         stream._next_point, points = _counter(content["next_point"]), content["points"]
+        stream.longitude_first = content.get("longitude_first") is True
         if points is None:
             return stream
-        X, next_cluster = (
-            as_matrix(points["X"], least_rows=0).copy(),
-            _counter(content["next_cluster"]),
-        )
-        check_values(X, stream.settings.metric, Team(1))
-        weights = check_weights(points["weights"], len(X), all_zero=True)
-        ids, clusters, times = points["ids"], points["clusters"], points["times"]
+        live, clusters = stream._saved_batch(points), points["clusters"]
+        next_cluster = _counter(content["next_cluster"])
+        if content.get("held"):
+            stream._held = stream._saved_batch(content["held"])
+        ids = np.append(live.ids, stream.held_ids)
         if not (
-            weights is not None
-            and weights.min(initial=0) >= 0
-            and ids.shape == clusters.shape == times.shape == (len(X),)
-            and ids.dtype == clusters.dtype == np.int64
-            and times.dtype == (np.float64 if stream._scheme.time_type == "f8" else np.int64)
+            clusters.shape == live.ids.shape
+            and clusters.dtype == np.int64
             and (np.diff(ids, prepend=-1, append=stream._next_point) > 0).all()
             and ((clusters >= -1) & (clusters < next_cluster)).all()
+            and (stream._held is None or stream._held.X.shape[1] == live.X.shape[1])
         ):
             raise ValueError("its points do not fit the rest")
         if content["newest"] is not None:
-            stream._newest = times.dtype.type(content["newest"]).item()
+            # Format 1 has no recent times. Those of the last live rows say as much.
+            recent = content.get("recent", live.times[-CROWD:].tolist() or [content["newest"]])
+            newest, *recent = np.array([content["newest"], *recent], live.times.dtype).tolist()
+            stream._clock = Clock(newest, tuple(recent))
         known, nodes = np.unique(np.append(clusters, -1), return_inverse=True)
-        store = _new_store(X, ids, weights, times, nodes[:-1] - 1)
+        store = _new_store(live, nodes[:-1] - 1)
         stream._clusters = Clusters(store, stream.settings, known[1:], next_cluster)
         return stream

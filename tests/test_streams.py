@@ -177,6 +177,15 @@ def test_a_chain_splits_only_when_its_last_link_goes():
     )
 
 
+@pytest.mark.parametrize("n_zeros", [1, 3, 40])
+def test_rows_with_no_direction_take_no_weight_from_others(n_zeros):
+    X = [[0, 0]] * n_zeros + [[1, 0], [1, 0]]
+    model = StreamingDBSCAN(0.1, min_samples=6, metric="cosine")
+    model.insert(X, sample_weight=[2] * len(X))
+    model.insert([[1, 0]], sample_weight=[2])
+    assert model.labels_.tolist() == [-1] * n_zeros + [0, 0, 0]
+
+
 def test_bad_calls_change_nothing():
     model = StreamingDBSCAN(1, min_samples=2, max_age="1h")
     noon = np.array(["2026-01-01T12:00"] * 2, "M8[s]")

@@ -90,8 +90,9 @@ def _count(
     node_weights[:n_leaves] = np.bitwise_count(targets.members[:n_leaves])
     placed = np.empty(0)
     if weights is not None:
-        placed = weights[targets.rows]
-        placed[int(node_weights.sum()) :] = 0
+        # Not only padding is absent: a stream also strikes out rows that have no direction.
+        present = np.unpackbits(targets.members[:n_leaves].view(np.uint8), bitorder="little")
+        placed = weights[targets.rows] * present
         node_weights[:n_leaves] = placed.reshape(-1, LANES).sum(axis=1)
     fold_up(targets, node_weights, np.add)
     totals = aligned((len(queries) * LANES,), np.float64)

@@ -208,3 +208,16 @@ def test_other_objects_before_the_first_row_are_bad_rows(run):
         assert [list(record)[1] for record in run("stream --eps 1").records] == ["error", "cluster"]
     with piped("x,y\n1,2\n"):
         assert run("stream --eps 1 --encoding nope").refused("--encoding nope is unknown")
+
+
+@pytest.mark.parametrize("batch", [1, 4, 20])
+def test_a_wrong_timestamp_is_reported_and_harms_nothing(run, batch):
+    years = [2025] * 3 + [2052] + [2025] * 3
+    with piped("x,y,t\n" + "".join(f"{x},0,{y}-01-01 10:0{x}\n" for x, y in enumerate(years))):
+        result = run(f"stream --eps 1 --time t --max-age 2h --state s --batch {batch}")
+    assert (result.status, "Line 5" in result.err, "Warning: The time 2052" in result.err) == (
+        0,
+        True,
+        True,
+    )
+    assert [x for x, _ in points_in("s")] == [0, 1, 2, 4, 5, 6]

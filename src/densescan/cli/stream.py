@@ -107,14 +107,14 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], Row]) -> Iterator[dict
             else:
                 yield from _insert(stream, {(row, line): content})
         return
-    outcomes = zip(rows, stream.labels(ids).tolist(), stream.are_live(ids), strict=True)
-    for (row, line), label, live in outcomes:
-        if not live and times[0] is not None:
+    outcomes = zip(rows, ids, stream.labels(ids).tolist(), stream.are_live(ids), strict=True)
+    for (row, line), point, label, live in outcomes:
+        if not live and point in stream.held_ids:
+            tell(f"Line {line} is held back until a later row confirms its time.")
+        elif not live and times[0] is not None:
             crowded = len(rows) > (stream.parameters["window"] or len(rows))
-            why = " or its batch overfills --window" * crowded
-            tell(
-                f"Line {line} expired on arrival: it is over --max-age before the latest time{why}."
-            )
+            why = ", or its batch overfills --window" if crowded else ""
+            tell(f"Line {line} expired on arrival: it is over --max-age from the latest time{why}.")
         yield {"row": row, "cluster": label} | ({} if live else {"expired": True})
     for event in stream.events:
         yield {"event": event.kind, "cluster": event.cluster, "others": event.others}

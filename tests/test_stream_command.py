@@ -86,7 +86,7 @@ def test_killing_and_resuming_gives_the_unbroken_result(stream, tmp_path):
 def test_odd_times_are_told_apart_from_noise(stream):
     text = "x,t\n0,2024-01-02 00:00:00 UTC\n0,2024-01-01T00:00Z\n0,1701011200123\n0,soon\n"
     records = stream(text, "--eps", 1, "--columns", "x", "--time", "t", "--max-age", "2h")[1]
-    assert [list(record)[-1] for record in records] == ["cluster", "expired", "error", "error"]
+    assert [list(record)[-1] for record in records] == ["cluster", "held", "error", "error"]
 
 
 def test_a_failed_run_saves_nothing_and_a_replay_counts_once(stream, tmp_path):

@@ -8,8 +8,6 @@ from densescan.runtime.compiler import kernel
 from densescan.runtime.threads import Team
 from densescan.search.heaps import MIXER, heap_sample, shows_heaps
 
-__all__ = ["find_originals", "heap_sample", "shows_heaps"]
-
 _LARGEST_TABLE_BITS = 18
 
 

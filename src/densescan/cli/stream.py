@@ -111,7 +111,9 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], Row]) -> Iterator[dict
     for (row, line), point, label, live in outcomes:
         if not live and point in stream.held_ids:
             tell(f"Line {line} is held back until a later row confirms its time.")
-        elif not live and times[0] is not None:
+            yield {"row": row, "cluster": label, "held": True}
+            continue
+        if not live and times[0] is not None:
             crowded = len(rows) > (stream.parameters["window"] or len(rows))
             why = ", or its batch overfills --window" if crowded else ""
             tell(f"Line {line} expired on arrival: it is over --max-age from the latest time{why}.")

@@ -75,6 +75,9 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self._undo = UndoLog()
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state | {"_undo": UndoLog()})
+
     def _adopt(self, stream: Stream) -> Self:
         self._stream = stream
         if stream.width:

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from densescan.algorithms.duplicates import heap_sample
 from densescan.gpu.device import Device
 from densescan.gpu.matrices import survey
 from densescan.inputs.devices import check_tensor, is_on_gpu, is_tensor
 from densescan.inputs.points import HEAVIEST, as_floats, as_matrix, check_shape, check_weights
 from densescan.runtime.arrays import Array, sample_rows
+from densescan.search.heaps import heap_sample
 
 _LEAST_SAMPLE = 256
 

@@ -7,7 +7,6 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from densescan.algorithms.duplicates import heap_sample, shows_heaps
 from densescan.gpu.device import Device
 from densescan.gpu.formulas import Rows, load_direction
 from densescan.gpu.language import Block, Pointer, launch, own_items, programs, tile_columns
@@ -15,9 +14,10 @@ from densescan.gpu.matrices import take_rows
 from densescan.metrics.base import CompiledMetric
 from densescan.metrics.sphere import Haversine
 from densescan.runtime.arrays import Array
+from densescan.search.heaps import MIXER, heap_sample, shows_heaps
 
 _PER_PROGRAM = tl.constexpr(512)
-_MIXER = tl.constexpr(0x61C8864680B583EB)
+_MIXER = tl.constexpr(MIXER)
 
 
 class Embedding(NamedTuple):

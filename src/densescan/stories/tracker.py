@@ -43,7 +43,7 @@ class StoryTracker:
         self._vectors: dict[str, Array] = {}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update(state, _undo=UndoLog(), _originals=[])
         self._stream.join(self._undo)
 
     @transaction

@@ -321,6 +321,15 @@ class Stream:
     def __reduce__(self) -> tuple[Any, ...]:
         return Stream.resume, (self.content(),), {"_last": self._last}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_newest" in state:  # A pickle from the time of format 1 holds the attributes.
+            held = {"_undo": UndoLog(), "_clock": Clock(state.pop("_newest")), "_held": None}
+            vars(self).update(state, longitude_first=False, **held)
+            content = self.content()
+            del content["recent"]
+            state = vars(Stream.resume(content)) | {"_last": self._last}
+        vars(self).update(state)
+
     def _saved_batch(self, saved: dict[str, Any]) -> _Batch:
         X, ids, times = as_matrix(saved["X"], least_rows=0).copy(), saved["ids"], saved["times"]
         check_values(X, self.settings.metric, Team(1))

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import densescan
 from densescan import DBSCAN, HDBSCAN, OPTICS, load, scores
 from densescan.dask import dbscan as dask_dbscan
+from densescan.inputs.axis_names import angle_named
 from densescan.plot.view import view_of
 
 # At 60° north, 0.015° of longitude is 834 m. Read as latitude, it would be 1,668 m.
@@ -27,10 +28,22 @@ def geo():
     return DBSCAN("1km", min_samples=2, metric="geo")
 
 
-@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.DataFrame, pa.table, pa.record_batch])
 @pytest.mark.parametrize(
     ("east", "north"),
-    [("lon", "lat"), ("pickupLng", "pickupLat"), ("LONGITUDE", "y"), ("x", "Breitengrad")],
+    [
+        ("lon", "lat"),
+        ("pickupLng", "pickupLat"),
+        ("LONGITUDE", "y"),
+        ("x", "Breitengrad"),
+        ("GPSLongitude", "GPSLatitude"),
+        ("decimallongitude", "y"),
+        ("x", "lats"),
+        ("XLONG", "XLAT"),
+        ("startlng", "startlat"),
+        ("lat_lon.lon", "lat_lon.lat"),
+        ("long_term_lon", "long_term_lat"),
+    ],
 )
 def test_names_decide(form, east, north):
     tables = form({east: EAST, north: NORTH}), form({north: NORTH, east: EAST})
@@ -46,6 +59,65 @@ def test_names_that_say_nothing_and_other_metrics_keep_the_order():
     unnamed = pd.DataFrame({"plate": EAST, "along": NORTH})
     assert_array_equal(geo().fit_predict(unnamed), [-1, -1])
     assert_array_equal(DBSCAN(9, min_samples=1).fit(TOWNS).components_, TOWNS)
+
+
+@pytest.mark.parametrize("name", ["plate", "along", "flats", "colatitude", "longitudinal", "salon"])
+def test_words_that_only_contain_an_axis(name):
+    assert angle_named(name) is None
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pa.record_batch, lambda X: dd.from_pandas(X, 2)])
+def test_other_metrics_refuse_columns_in_another_order(form):
+    model = DBSCAN(9).fit(form(TOWNS))
+    assert not model.predict(form(TOWNS)).any()
+    with pytest.raises(ValueError, match="feature names should match"):
+        model.predict(form(TOWNS[["lat", "lon"]]))
+
+
+def test_a_refused_refit_keeps_the_order_of_the_last_fit():
+    model = geo().fit(TOWNS)
+    with pytest.raises(TypeError, match="string names"):
+        model.fit(pd.DataFrame({"lat": NORTH, 0: EAST}))
+    assert_array_equal(model.predict(TOWNS), geo().fit(LAT_LON).predict(LAT_LON))
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine", "geo"])
+def test_distance_matches_columns_by_name(metric):
+    other = TOWNS[["lat", "lon"]]
+    for a, b in ((TOWNS, other), (pl.from_pandas(other), pa.table(TOWNS))):
+        assert_allclose(densescan.distance(a, b, metric), 0, atol=1e-12)
+    assert densescan.distance(TOWNS.iloc[0], other.iloc[0], metric) < 1e-12
+
+
+def test_distance_does_not_guess_the_order_of_an_array_beside_longitude_first():
+    centre = geo().fit(TOWNS).summary()["centre"][0]
+    for a, b in ((TOWNS, centre), ([60, 120], TOWNS.iloc[0]), (TOWNS, TOWNS.to_numpy())):
+        with pytest.raises(ValueError, match="has longitude first"):
+            densescan.distance(a, b, "geo")
+    assert densescan.distance(TOWNS[["lat", "lon"]], LAT_LON, "geo").max() == 0
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        DBSCAN(1, metric="precomputed").fit,
+        HDBSCAN(2, metric="precomputed").fit,
+        lambda X: densescan.k_distances(X, 2, "precomputed"),
+        lambda X: scores.dbcv(X, [0, 0, 1, 1], "precomputed", dimensions=1),
+    ],
+)
+def test_given_distances_need_rows_and_columns_in_one_order(call):
+    places = np.array([0.0, 1, 8, 9])
+    apart = pd.DataFrame(abs(places[:, None] - places), list("abcd"), list("abcd"))
+    call(apart)
+    call(pd.DataFrame(apart.to_numpy(), [3, 1, 2, 0]))  # Its columns have no labels.
+    with pytest.raises(ValueError, match="same labels in different orders"):
+        call(apart[list("dcba")])
+
+
+def test_records_are_told_how_to_convert():
+    with pytest.raises(ValueError, match="structured_to_unstructured"):
+        geo().fit(TOWNS.to_records(index=False))
 
 
 def test_radians():
@@ -106,7 +178,7 @@ CALLS = {
     "k_distances": lambda X: densescan.k_distances(X, 3, "geo"),
     "suggest_eps": lambda X: densescan.suggest_eps(X, 3, "geo"),
     "sweep": lambda X: densescan.sweep(X, 3, "geo").k_distances(),
-    "distance": lambda X: densescan.distance(X, LAT_LON[0], "geo"),
+    "distance": lambda X: densescan.distance(X, X[:1], "geo"),
     "dbcv": lambda X: scores.dbcv(X, LABELS, "geo"),
     "evaluate": lambda X: scores.evaluate(X, LABELS, metric="geo")["silhouette"],
     "map": lambda X: view_of(X, LABELS, "geo").xy,

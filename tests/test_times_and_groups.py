@@ -1,6 +1,7 @@
 """Times and groups in any container, keys that match by value, and zones that do not mix."""
 
 import array
+import enum
 import pickle
 import uuid
 import zipfile
@@ -292,3 +293,38 @@ def test_a_pipeline_routes_what_the_fit_requests(requests, time_eps):
         pipeline = sklearn.clone(make_pipeline(StandardScaler(), model))
         assert_array_equal(pipeline.fit_predict(HERE, **given), [0, 0, -1])
         assert_array_equal(pipeline.fit(HERE, **given).predict(HERE, **given), [0, 0, -1])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        pd.DataFrame,
+        pa.table,
+        pd.MultiIndex.from_frame,
+        lambda keys: keys.to_records(index=False),
+        lambda keys: pl.from_pandas(keys).to_struct(),
+        lambda keys: pa.table(keys).to_struct_array(),
+    ],
+)
+def test_columns_of_groups_match_by_name(form, tmp_path):
+    X, trips = np.zeros((4, 1)), pd.DataFrame({"origin": [1, 1, 2, 2], "goal": [2, 2, 1, 1]})
+    model, swapped = DBSCAN(min_samples=2).fit(X, groups=form(trips)), trips[["goal", "origin"]]
+    model.save(tmp_path / "model")
+    for copy in (model, load(tmp_path / "model")):
+        assert_array_equal(copy.predict(X, groups=form(swapped)), [0, 0, 1, 1])
+        assert_array_equal(copy.predict(X, groups=swapped.to_numpy()), [1, 1, 0, 0])
+
+
+@pytest.mark.parametrize("mixed_in", [None, str])
+def test_a_member_of_an_enum_is_its_value(mixed_in):
+    kinds = enum.Enum("Kind", {"TUG": "tug", "FERRY": "ferry"}, type=mixed_in)
+    X, names = np.zeros((2, 1)), ["ferry", "tug"]
+    for fitted, later in ((list(kinds), names), ([(k, 1) for k in kinds], [(n, 1) for n in names])):
+        model = DBSCAN(min_samples=1).fit(X, groups=fitted)
+        assert_array_equal(model.predict(X, groups=later), [1, 0])
+
+
+@pytest.mark.parametrize("times", [np.array([0, 2**64 - 1], "u8"), np.array([0, -(2**63)])])
+def test_whole_times_do_not_wrap_round(times):
+    with pytest.raises(ValueError, match=r"times\[1\] .* out of range"):
+        DBSCAN(min_samples=2, time_eps=5).fit(np.zeros((2, 1)), times=times)

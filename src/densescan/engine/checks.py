@@ -21,6 +21,21 @@ def check_values(points: Matrix, metric: Metric, team: Team, name: str = "X") ->
         metric.check_points(points, name)
 
 
+def check_matrix_labels(X: Any, metric: object) -> None:
+    """Column i of given distances must be the point of row i, which pandas' labels can belie."""
+    if metric != "precomputed" or not hasattr(type(X), "iloc") or X.ndim != 2:
+        return
+    rows, columns = X.index, X.columns
+    unlabelled = "RangeIndex" in (type(rows).__name__, type(columns).__name__)
+    if unlabelled or len(rows) != len(columns) or rows.equals(columns):
+        return
+    if set(rows) == set(columns):
+        raise ValueError(
+            "The rows and columns of the precomputed X have the same labels in different orders. "
+            "Pass X[X.index], so that column i is the point of row i."
+        )
+
+
 def ranking_settings(min_samples: object, metric: object, options: dict[str, Any]) -> Settings:
     if unknown := set(options) - {"p", "metric_params", "algorithm", "n_jobs", "verbose"}:
         raise TypeError(f"Unexpected arguments: {', '.join(sorted(unknown))}.")
@@ -29,6 +44,7 @@ def ranking_settings(min_samples: object, metric: object, options: dict[str, Any
 
 def checked_points(X: Any, settings: Settings, team: Team) -> tuple[Matrix, Metric]:
     """X as a matrix, with a named latitude first, and the metric fitted to it."""
+    check_matrix_labels(X, settings.metric.name)
     rows = latitude_first(X, settings.metric.name)
     with naming_given_columns(rows is not X):
         points = as_matrix(rows)

@@ -8,7 +8,8 @@ import numpy as np
 
 from densescan.engine.checks import check_values
 from densescan.engine.settings import check_settings
-from densescan.inputs.axis_names import latitude_first
+from densescan.inputs.axis_names import names_axes, names_longitude_first
+from densescan.inputs.containers import coordinate_names, places_by_name, text_names
 from densescan.inputs.points import as_floats, as_matrix, check_shape, is_sparse
 from densescan.metrics.base import CompiledMetric
 from densescan.metrics.external import Precomputed
@@ -18,12 +19,29 @@ from densescan.runtime.threads import Team
 _FROM_DATA = ("seuclidean", "mahalanobis")
 
 
-def _as_points(name: str, given: Any, metric: str) -> Array:
-    given = latitude_first(given, metric)
+def _as_points(name: str, given: Any) -> Array:
     shape = getattr(given, "shape", ())
     if shape and all(isinstance(size, int) and size for size in shape):
         check_shape((math.prod(shape[:-1]), shape[-1]), name, 0)
     return as_floats(name, given.toarray() if is_sparse(given) else given)
+
+
+def _in_one_order(a: Any, b: Any, metric: str) -> dict[str, Array]:
+    """Both as arrays whose columns correspond, with a named latitude first."""
+    sides = {"a": _as_points("a", a), "b": _as_points("b", b)}
+    names = {"a": coordinate_names(a, "a"), "b": coordinate_names(b, "b")}
+    if order := places_by_name(text_names(names["b"]), text_names(names["a"])):
+        sides["b"], names["b"] = sides["b"][..., order], names["a"]
+    for name, other in ("ab", "ba"):
+        if not names_longitude_first(names[name], metric):
+            continue
+        if not names_axes(names[other], metric):
+            raise ValueError(
+                f"{name} has longitude first, and {other} has no names that say whether it does "
+                "too. Name the columns of both, or put latitude first in both."
+            )
+        sides[name] = sides[name][..., ::-1]
+    return sides
 
 
 def distance(
@@ -44,6 +62,7 @@ def distance(
         ``distance(X[:, None], X)`` is the matrix of all pairs.
     metric, p, metric_params, periodic
         As for :class:`DBSCAN`. ``"geo"`` gives metres, and goes by the names of a table's columns.
+        Two tables with the same names are matched by name.
 
     Returns
     -------
@@ -54,7 +73,7 @@ def distance(
     ).metric
     if isinstance(found, Precomputed) or (found.name in _FROM_DATA and not found.params):
         raise ValueError(f"Metric {metric!r} takes its distances or metric_params from a data set.")
-    sides = {name: _as_points(name, given, found.name) for name, given in (("a", a), ("b", b))}
+    sides = _in_one_order(a, b, found.name)
     shapes = [side.shape for side in sides.values()]
     if not all(shapes) or not 0 < shapes[0][-1] == shapes[1][-1]:
         raise ValueError(

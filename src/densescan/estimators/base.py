@@ -9,14 +9,16 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from densescan.engine.checks import check_matrix_labels
 from densescan.engine.clustering import Clustering
 from densescan.engine.predict import predict
 from densescan.engine.saving import save_model
-from densescan.inputs.axis_names import latitude_first, names_axes, names_longitude_first
-from densescan.inputs.containers import column_names, select_columns
+from densescan.estimators.feature_names import in_fitted_order, note_columns
+from densescan.inputs.axis_names import latitude_first
+from densescan.inputs.containers import column_names, text_names
 from densescan.inputs.devices import is_on_gpu
 from densescan.inputs.parameters import thread_count
-from densescan.inputs.points import as_matrix, naming_given_columns
+from densescan.inputs.points import naming_given_columns
 from densescan.runtime.arrays import Int64s
 
 Result = TypeVar("Result")
@@ -33,14 +35,15 @@ class Clusterer(ClusterMixin, BaseEstimator):
 
     def _fit_with(self, fit: Callable[[Any], Result], X: Any) -> Result:
         """Gives `fit` the rows with a named latitude first, and then notes the columns of X."""
+        check_matrix_labels(X, self.metric)
         rows = latitude_first(X, self.metric)
         with naming_given_columns(rows is not X):
             result = fit(rows)
-        self._longitude_first = rows is not X
         if (type(X) is np.ndarray or is_on_gpu(X)) and not hasattr(self, "feature_names_in_"):
             self.n_features_in_ = X.shape[1]
         else:
-            validate_data(self, X, skip_check_array=True)
+            note_columns(self, X)
+        self._longitude_first = rows is not X
         return result
 
     def _in_given_order(self, points: Any) -> Any:
@@ -79,20 +82,12 @@ class Predictor(Clusterer):
         self, X: Any, times: Any = None, groups: Any = None, device: str = "cpu"
     ) -> Int64s:
         model = self._fitted(on_host=False)
-        names, metric = column_names(X), model.settings.metric.name
-        fitted_names, swap = list(getattr(self, "feature_names_in_", ())), self._longitude_first
-        reordered = False
-        if names_axes(names, metric):
-            if not fitted_names:
-                swap = names_longitude_first(names, metric)
-            elif names == fitted_names[::-1]:
-                X, reordered = select_columns(X, fitted_names), True
-        if fitted_names or not isinstance(X, np.ndarray):
+        rows, swapped = in_fitted_order(self, X, model.settings.metric.name, self._longitude_first)
+        if hasattr(self, "feature_names_in_") != bool(text_names(column_names(X))):
+            # It warns that only one of the fit and X has names.
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        if swap and not (isinstance(X, list) and not X):
-            X = as_matrix(X, least_rows=0)[:, ::-1]
-        with naming_given_columns(swap != reordered):
-            return predict(model, X, times, groups, device)
+        with naming_given_columns(swapped):
+            return predict(model, rows, times, groups, device)
 
     def _save(self, path: str | os.PathLike[str], keep_rows: bool) -> None:
         model, features = self._fitted(), dict[str, Any]()

@@ -21,6 +21,9 @@ _WORDS = {
     },
 }
 _ON_THE_SPHERE = ("geo", "haversine")
+_CAPITALISED_WORD = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# In full, they end no other word but "colatitude", so they need no gap before them.
+_WORD_ENDING = re.compile(r"((?<!\bco)latitude|longitude|\b(?:lat|lon|lng))s?(?![^\W\d_])")
 
 
 def folded(name: str) -> str:
@@ -29,7 +32,8 @@ def folded(name: str) -> str:
 
 
 def _words(name: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+|\d+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
+    spaced = folded(_CAPITALISED_WORD.sub(" ", name)).replace("_", " ")
+    return set(re.findall(r"[^\W\d]+|\d+", _WORD_ENDING.sub(r" \1", spaced)))
 
 
 def angle_named(name: object) -> str | None:
@@ -46,17 +50,36 @@ def coordinate_pairs(lats: list[str], lons: list[str]) -> list[list[str]]:
     return [pair for pair in pairs if _words(pair[0]) - ours == _words(pair[1]) - ours] or pairs
 
 
+def _are_twins(lat_name: object, lon_name: object) -> bool:
+    """Whether one turns into the other by "lon" for "lat", as "XLAT" does into "XLONG"."""
+    lat_text, lon_text = folded(str(lat_name)), folded(str(lon_name))
+    return any(
+        lat_text[: found.start()] + spelling + lat_text[found.end() :] == lon_text
+        for found in re.finditer("lat", lat_text)
+        for spelling in _WORDS[LONGITUDE]
+    )
+
+
+def angles_named(first: object, second: object) -> tuple[str | None, str | None]:
+    """As `angle_named`, for two names, which can say more together than apart."""
+    if _are_twins(first, second):
+        return LATITUDE, LONGITUDE
+    if _are_twins(second, first):
+        return LONGITUDE, LATITUDE
+    return angle_named(first), angle_named(second)
+
+
 def names_axes(names: list[Any] | None, metric: object) -> bool:
     """Whether the metric takes [latitude, longitude], and two columns' names say which is which."""
     on_the_sphere = isinstance(metric, str) and metric in _ON_THE_SPHERE
-    return on_the_sphere and names is not None and len(names) == 2 and any(map(angle_named, names))
+    return on_the_sphere and names is not None and len(names) == 2 and any(angles_named(*names))
 
 
 def names_longitude_first(names: list[Any] | None, metric: object) -> bool:
     """Whether the metric takes [latitude, longitude], and two columns' names say the reverse."""
     if names is None or not names_axes(names, metric):
         return False
-    first, second = map(angle_named, names)
+    first, second = angles_named(*names)
     if first == second:
         raise ValueError(
             f"Metric {metric!r} needs a latitude and a longitude, but the columns {names[0]!r} "
@@ -67,7 +90,5 @@ def names_longitude_first(names: list[Any] | None, metric: object) -> bool:
 
 def latitude_first(X: Any, metric: object) -> Any:
     """X, or where its names call for that, a table of its kind with the two columns swapped."""
-    if hasattr(type(X), "iloc") and X.ndim == 1 and len(X) == 2:  # A row of a table.
-        return X.iloc[::-1] if names_longitude_first(list(X.index), metric) else X
     names = column_names(X)
     return select_columns(X, names[::-1]) if names and names_longitude_first(names, metric) else X

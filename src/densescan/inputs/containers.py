@@ -48,6 +48,25 @@ def column_names(table: Any, name: str = "X") -> list[Any] | None:
     return None
 
 
+def coordinate_names(points: Any, name: str) -> list[Any] | None:
+    """The names of a table's columns, or of the entries of one row of a pandas table."""
+    is_row = hasattr(type(points), "iloc") and points.ndim == 1
+    return list(points.index) if is_row else column_names(points, name)
+
+
+def text_names(names: list[Any] | None) -> list[str] | None:
+    """The names if all are text. Others, such as pandas' 0 and 1, are only positions."""
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def places_by_name(names: list[str] | None, wanted: list[str] | None) -> list[int] | None:
+    """Where each of `wanted` is among `names`, if they are the same names in another order."""
+    if not names or not wanted or names == wanted or sorted(set(names)) != sorted(wanted):
+        return None
+    places = {name: at for at, name in enumerate(names)}
+    return [places[name] for name in wanted] if len(places) == len(names) else None
+
+
 def select_columns(table: Any, names: list[Any]) -> Any:
     return table.select(names) if hasattr(type(table), "column_names") else table[names]
 

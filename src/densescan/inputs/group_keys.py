@@ -7,6 +7,7 @@ import ast
 import contextlib
 import datetime
 import decimal
+import enum
 import math
 import numbers
 import warnings
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from densescan.inputs.columns import as_column, missing_value, split_columns
+from densescan.inputs.containers import column_names, places_by_name, text_names
 from densescan.runtime.arrays import Array, Int64s
 
 _ALREADY_PLAIN = frozenset((str, int, type(None)))
@@ -49,6 +51,8 @@ def _plain(key: Any) -> Any:
         return key
     if isinstance(key, tuple):
         return tuple(key if _ALREADY_PLAIN.issuperset(map(type, key)) else map(_plain, key))
+    if isinstance(key, enum.Enum):
+        return _plain(key.value)
     if isinstance(key, datetime.date | datetime.timedelta | np.datetime64 | np.timedelta64):
         return _plain_time(key)
     if isinstance(key, numbers.Integral | np.bool_):
@@ -88,7 +92,7 @@ def _number_column(values: Any) -> tuple[Array, Int64s]:
     import pyarrow as pa
 
     first = next(iter(values), None)
-    if isinstance(first, tuple) or type(first).__name__ in _NOT_ARROWS:
+    if isinstance(first, tuple | enum.Enum) or type(first).__name__ in _NOT_ARROWS:
         return _number_keys(values)
     try:
         column = as_column("groups", values)
@@ -130,6 +134,19 @@ def _number_rows(columns: list[Any]) -> tuple[Array, Int64s]:
 def number_groups(groups: Any, n_rows: int) -> tuple[Array, Int64s]:
     """The distinct keys, and each row's place among them. Several columns give tuples."""
     return _number_rows(split_columns("groups", groups, n_rows))
+
+
+def key_names(groups: Any) -> list[str] | None:
+    """The names of the parts of a key of several columns, where the container has them."""
+    dtype = getattr(groups, "dtype", None)
+    names = (
+        column_names(groups, "groups")
+        or getattr(dtype, "names", None)  # NumPy's records
+        or getattr(groups, "names", None)  # pandas' MultiIndex
+        or getattr(getattr(groups, "type", None), "names", None)  # Arrow's structs
+        or [field.name for field in getattr(dtype, "fields", None) or ()]  # Polars' structs
+    )
+    return text_names(list(names)) if len(names) > 1 else None
 
 
 def _from_repr(node: ast.expr) -> Any:
@@ -216,10 +233,12 @@ def _all_text(*arrays: Array) -> bool:
     return all(set(map(type, keys)) == {str} for keys in arrays)
 
 
-def match_groups(groups: Any, n_rows: int, fitted: Array) -> Int64s:
+def match_groups(groups: Any, n_rows: int, fitted: Array, names: list[str] | None) -> Int64s:
     """Each row's place among the `fitted` keys. Unknown groups get -1, and a warning."""
     columns, places = split_columns("groups", groups, n_rows), np.full(n_rows, -1)
     keys, codes = _number_rows(columns)
+    if order := places_by_name(key_names(groups), names):
+        keys = _objects(tuple(key[at] for at in order) for key in keys)
     if len(columns) == 1 and isinstance(keys[0], tuple) and _all_text(fitted):
         # Format version 1 holds a tuple as its text, which not every value can be read back from.
         texts = {text: place for place, text in enumerate(fitted)}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from densescan.inputs.containers import check_not_lazy, not_an_array
+from densescan.inputs.containers import NotAnArray, check_not_lazy, not_an_array
 from densescan.inputs.devices import is_tensor, to_host
 from densescan.runtime.arrays import Array, Doubles, Matrix, frozen
 from densescan.runtime.threads import Team
@@ -143,6 +143,11 @@ def check_shape(shape: tuple[int, ...], name: str, least_rows: int, sparse: bool
 def check_size(X: Any, name: str = "X") -> None:
     """Refuse what is past the limits from its shape alone, before anything is converted."""
     check_not_lazy(name, X)
+    if getattr(getattr(X, "dtype", None), "names", None):
+        raise NotAnArray(
+            f"{name} is an array of records. Convert the fields to cluster, with "
+            "numpy.lib.recfunctions.structured_to_unstructured or pandas.DataFrame."
+        )
     shape = None if is_tensor(X) and X.is_nested else getattr(X, "shape", None)
     if isinstance(X, list | tuple) and X and isinstance(X[0], list | tuple | range):
         shape = len(X), len(X[0])

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from densescan.inputs.columns import MixedZones, as_column, split_columns
-from densescan.inputs.group_keys import match_groups, number_groups, unpack_keys
+from densescan.inputs.containers import text_names
+from densescan.inputs.group_keys import key_names, match_groups, number_groups, unpack_keys
 from densescan.inputs.parameters import ParameterError
 from densescan.runtime.arrays import Array, Int64s
 
@@ -45,7 +46,8 @@ def as_times(times: Any, n_rows: int) -> tuple[Array, str | None]:
         whole = all(abs(value) < WHOLE_RANGE and value % 1 == 0 for value in values)
         values = values.astype(np.int64 if whole else np.float64)
     if values.dtype.kind not in "iufmM" or hasattr(column.type, "extension_name"):
-        raise TypeError(f"times must be numbers or datetimes, not {column.type}. Parse them first.")
+        kind = "text" if column.type == "large_string" else column.type
+        raise TypeError(f"times must be numbers or datetimes, not {kind}. Parse them first.")
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise ValueError(f"times[{np.isfinite(values).argmin()}] is infinite.")
     return values, getattr(column.type, "tz", None)
@@ -67,6 +69,7 @@ class SideScheme:
     time_zone: str | None = None
     time_limit: float = 0
     group_keys: Array | None = None
+    group_names: list[str] | None = None  # Of the columns that make up a key.
 
     def _time_numbers(self, times: Array, zone: str | None) -> Array:
         dtype = np.dtype(self.time_type)
@@ -82,7 +85,9 @@ class SideScheme:
         with np.errstate(invalid="ignore"):
             converted = times.astype(dtype)
         numbers = converted.view(np.int64)
-        lost = (converted.astype(times.dtype) != times) | (np.abs(numbers) >= WHOLE_RANGE)
+        least = 0 if times.dtype.kind == "u" else 1 - WHOLE_RANGE  # Unsigned ones wrap round.
+        lost = (converted.astype(times.dtype) != times) | (numbers < least)
+        lost |= numbers >= WHOLE_RANGE
         if lost.any():
             row = lost.argmax()
             raise ValueError(f"times[{row}] is {times[row]}, out of range or too fine for {dtype}.")
@@ -110,9 +115,10 @@ class SideScheme:
                 )
         if n_rows == 0:
             return NO_SIDES
+        keys = self.group_keys
         return self._stack(
             None if times is None else self._time_numbers(*as_times(times, n_rows)),
-            None if self.group_keys is None else match_groups(groups, n_rows, self.group_keys),
+            None if keys is None else match_groups(groups, n_rows, keys, self.group_names),
         )
 
     def decode_times(self, numbers: Array) -> Array:
@@ -139,12 +145,13 @@ def check_sides(
     if (times is None) != (time_eps is None):
         raise ValueError("times and time_eps go together: give both, or neither.")
     keys, codes = (None, None) if groups is None else number_groups(groups, n_rows)
+    scheme = SideScheme(group_keys=keys, group_names=key_names(groups))
     if time_eps is None:
-        scheme = SideScheme(group_keys=keys)
         return scheme._stack(None, codes), scheme
     values, zone = as_times(times, n_rows)
     time_type = _exact_time_type(values)
-    scheme = SideScheme(time_type, zone, time_limit(name, time_eps, np.dtype(time_type)), keys)
+    limit = time_limit(name, time_eps, np.dtype(time_type))
+    scheme = replace(scheme, time_type=time_type, time_zone=zone, time_limit=limit)
     return scheme._stack(scheme._time_numbers(values, zone), codes), scheme
 
 
@@ -153,6 +160,8 @@ def saved_scheme(content: dict[str, Any], span: float | np.timedelta64 | None) -
     scheme = SideScheme(**content)
     if scheme.group_keys is not None:
         scheme = replace(scheme, group_keys=unpack_keys(scheme.group_keys))
+    if scheme.group_names is not None and not text_names(scheme.group_names):
+        raise ValueError("its names of groups are not text")
     if scheme.time_type is None:
         return scheme
     if span is None or not re.fullmatch(r"f8|i8|[mM]8\[[nu]s]", scheme.time_type):

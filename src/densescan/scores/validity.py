@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import logsumexp
 
-from densescan.engine.checks import checked_points, ranking_settings
+from densescan.engine.checks import check_matrix_labels, checked_points, ranking_settings
 from densescan.inputs.axis_names import latitude_first
 from densescan.inputs.parameters import positive_integer
 from densescan.inputs.points import as_matrix, is_sparse, naming_given_columns
@@ -38,6 +38,7 @@ def _sampled_distances(
     X: Any, labels: ArrayLike, metric: Any, sample: int | None, options: dict[str, Any]
 ) -> tuple[Doubles, Int64s, int]:
     """Among a sample of the clustered rows; with their labels, and the number of dimensions."""
+    check_matrix_labels(X, metric)
     dimensions, table = options.pop("dimensions", None), latitude_first(X, metric)
     points = as_matrix(table)
     known, settings = as_labels(labels, points.shape[0]), ranking_settings(1, metric, options)

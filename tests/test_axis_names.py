@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import densescan
-from densescan import DBSCAN, HDBSCAN, OPTICS, load, scores
+from densescan import DBSCAN, HDBSCAN, OPTICS, StreamingDBSCAN, load, scores
 from densescan.dask import dbscan as dask_dbscan
 from densescan.inputs.axis_names import angle_named
 from densescan.plot.view import view_of
@@ -72,6 +72,18 @@ def test_other_metrics_refuse_columns_in_another_order(form):
     assert not model.predict(form(TOWNS)).any()
     with pytest.raises(ValueError, match="feature names should match"):
         model.predict(form(TOWNS[["lat", "lon"]]))
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas, pa.record_batch])
+def test_a_stream_goes_by_names_as_a_model_does(form, tmp_path):
+    stream, other = StreamingDBSCAN("1km", min_samples=2, metric="geo"), TOWNS[["lat", "lon"]]
+    stream.fit(form(TOWNS[:20])).save(tmp_path / "state")
+    stream = load(tmp_path / "state")
+    stream.insert(form(other[20:40]))
+    stream.insert(TOWNS[40:].to_numpy())
+    assert_array_equal(stream.core_sample_indices_, geo().fit(LAT_LON).core_sample_indices_)
+    with pytest.raises(ValueError, match="feature names should match"):
+        StreamingDBSCAN().fit(form(TOWNS)).insert(form(other))
 
 
 def test_a_refused_refit_keeps_the_order_of_the_last_fit():

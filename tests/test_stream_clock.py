@@ -92,3 +92,27 @@ def test_numbers_as_times_and_removing_a_held_row():
     with pytest.warns(UserWarning, match="held back"):
         model.insert([[9]], [1_700_000_003_000])
     assert model.ids_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("batch", [1, 3, 100])
+@pytest.mark.parametrize("wrong", [180 * YEAR, 7974 * YEAR, -2024 * YEAR])
+def test_a_lone_date_beyond_the_range_of_nanoseconds_harms_nothing(wrong, batch, tmp_path):
+    model, told = feed([10, 11, wrong, 12, 13], batch, feed(range(10))[0], tmp_path)
+    assert_array_equal(model.ids_, np.delete(np.arange(15), 12))
+    assert ["after 2116" in message for message in told] == [True] * (wrong > 0)
+
+
+def test_nor_does_the_largest_whole_number():
+    model, now = StreamingDBSCAN(1, max_age=60), 1_700_000_000 * 10**9
+    model.insert([[0]] * 2, [now, now + 1])
+    with pytest.warns(UserWarning, match="left out"):
+        model.insert([[0]] * 3, [now + 2, 2**63 - 1, now + 3])
+    assert model.ids_.tolist() == [0, 1, 2, 4]
+
+
+@pytest.mark.parametrize("far", [180 * YEAR, -300 * YEAR])
+def test_a_feed_that_moves_out_of_range_is_refused(far):
+    model, _ = feed([0])
+    with pytest.raises(ValueError, match="out of range"):
+        feed([far, far + DAY], 2, model)
+    assert feed([1], model=model)[0].ids_.tolist() == [0, 1]

@@ -8,15 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import validate_data
 
 from densescan.algorithms.lineage import Event
 from densescan.engine.saving import save_stream
 from densescan.engine.streams.stream import PARAMETERS, Stream
 from densescan.engine.streams.transactions import UndoLog, transaction
+from densescan.estimators.feature_names import in_fitted_order, note_columns
 from densescan.inputs.axis_names import latitude_first
-from densescan.inputs.containers import column_names
-from densescan.inputs.points import as_matrix
 from densescan.runtime.arrays import Int64s
 
 
@@ -112,19 +110,12 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         ids = stream.insert(rows, times, sample_weight)
         if len(ids):
             stream.longitude_first = rows is not X
-            validate_data(self, X, skip_check_array=True)
+            note_columns(self, X)
         self._adopt(stream)
         return ids
 
     def _latitude_first(self, X: Any) -> Any:
-        """Rows after the first. Those without names have the first rows' order of columns."""
-        if not hasattr(self, "feature_names_in_") and column_names(X):
-            return latitude_first(X, self.metric)
-        if hasattr(X, "columns") and hasattr(self, "feature_names_in_"):
-            validate_data(self, X, reset=False, skip_check_array=True)
-        if not self._stream.longitude_first or (isinstance(X, list) and not X):
-            return X
-        return as_matrix(X, least_rows=0)[:, ::-1]
+        return in_fitted_order(self, X, self.metric, self._stream.longitude_first)[0]
 
     @transaction
     def insert(

@@ -18,6 +18,7 @@ from densescan.inputs.parameters import ParameterError
 from densescan.runtime.arrays import Array, Int64s
 
 WHOLE_RANGE = 2**62  # Integer times stay inside this, so that no difference overflows.
+EDGE = WHOLE_RANGE - 1  # With its sign, it stands for any time beyond that range.
 
 
 class Sides(NamedTuple):
@@ -61,6 +62,14 @@ def _exact_time_type(times: Array) -> str:
     return "i8" if large else "f8"
 
 
+def _in_units_of(dtype: np.dtype[Any], times: Array) -> Array:
+    """As floats, which do not overflow."""
+    if dtype.kind not in "mM":
+        return times.astype(np.float64)
+    given, wanted = (np.ones((), kind.str.replace("M", "m")) for kind in (times.dtype, dtype))
+    return times.view(np.int64) * (given / wanted)
+
+
 @dataclass(frozen=True)
 class SideScheme:
     """How a fit turned times and groups into numbers, for later rows to follow."""
@@ -71,7 +80,8 @@ class SideScheme:
     group_keys: Array | None = None
     group_names: list[str] | None = None  # Of the columns that make up a key.
 
-    def _time_numbers(self, times: Array, zone: str | None) -> Array:
+    def time_numbers(self, times: Array, zone: str | None, clip: bool = False) -> Array:
+        """With `clip`, a time that is out of range becomes ±EDGE, and is no error."""
         dtype = np.dtype(self.time_type)
         kinds = {kind if kind in "mM" else "number" for kind in (times.dtype.kind, dtype.kind)}
         if len(kinds) > 1:
@@ -88,6 +98,11 @@ class SideScheme:
         least = 0 if times.dtype.kind == "u" else 1 - WHOLE_RANGE  # Unsigned ones wrap round.
         lost = (converted.astype(times.dtype) != times) | (numbers < least)
         lost |= numbers >= WHOLE_RANGE
+        if clip and lost.any():
+            sizes = _in_units_of(dtype, times)
+            beyond = np.abs(sizes) >= WHOLE_RANGE
+            numbers[beyond] = np.where(sizes[beyond] > 0, EDGE, -EDGE)
+            lost &= ~beyond
         if lost.any():
             row = lost.argmax()
             raise ValueError(f"times[{row}] is {times[row]}, out of range or too fine for {dtype}.")
@@ -117,7 +132,7 @@ class SideScheme:
             return NO_SIDES
         keys = self.group_keys
         return self._stack(
-            None if times is None else self._time_numbers(*as_times(times, n_rows)),
+            None if times is None else self.time_numbers(*as_times(times, n_rows)),
             None if keys is None else match_groups(groups, n_rows, keys, self.group_names),
         )
 
@@ -152,7 +167,7 @@ def check_sides(
     time_type = _exact_time_type(values)
     limit = time_limit(name, time_eps, np.dtype(time_type))
     scheme = replace(scheme, time_type=time_type, time_zone=zone, time_limit=limit)
-    return scheme._stack(scheme._time_numbers(values, zone), codes), scheme
+    return scheme._stack(scheme.time_numbers(values, zone), codes), scheme
 
 
 def saved_scheme(content: dict[str, Any], span: float | np.timedelta64 | None) -> SideScheme:

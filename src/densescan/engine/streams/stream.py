@@ -18,7 +18,7 @@ from densescan.engine.streams.store import Store
 from densescan.engine.streams.transactions import UndoLog, transaction
 from densescan.inputs.parameters import duration, positive_integer
 from densescan.inputs.points import as_matrix, check_weights, is_sparse
-from densescan.inputs.sides import NO_SIDES, SideScheme, check_sides, saved_scheme
+from densescan.inputs.sides import EDGE, NO_SIDES, SideScheme, as_times, check_sides, saved_scheme
 from densescan.runtime.arrays import Array, Doubles, Int64s
 from densescan.runtime.threads import Team
 
@@ -159,7 +159,7 @@ class Stream:
         if times is None or n_rows == 0:
             moments = np.zeros(n_rows, np.int64)
         elif scheme.time_type:
-            moments = scheme.encode(times, None, n_rows).values[0]
+            moments = scheme.time_numbers(*as_times(times, n_rows), clip=True)
         else:
             sides, scheme = check_sides(times, None, self._max_age, n_rows, "max_age")
             moments = sides.values[0]
@@ -185,10 +185,23 @@ class Stream:
         """Moves the clock on, and gives the rows, held ones too, whose times it believes."""
         n_new, rows = len(batch.ids), self._held.followed_by(batch) if self._held else batch
         verdict = advance(self._clock, rows.times, self._scheme.time_limit, self._tomorrow())
+        self._check_in_range(rows.times[verdict.admitted], verdict.clock.newest)
         self._report(verdict, batch.times[~verdict.admitted[-n_new:]])
         held = np.arange(len(rows.ids) - verdict.n_held, len(rows.ids))
         self._clock, self._held = verdict.clock, rows.subset(held) if len(held) else None
         return rows if verdict.admitted.all() else rows.subset(verdict.admitted)
+
+    def _check_in_range(self, admitted: Array, newest: Any) -> None:
+        """A time that the scheme cannot hold may be a wrong one, but may not be in the window."""
+        if admitted.dtype.kind == "f":
+            return
+        clipped = admitted[np.abs(admitted) == EDGE]
+        if (newest - clipped <= self._scheme.time_limit).any():
+            first, last = self._scheme.decode_times(np.array([-EDGE, EDGE]))
+            raise ValueError(
+                f"These times are out of range: this stream holds those from {first} to {last}. "
+                "Correct them, or start a new stream with them."
+            )
 
     def _tomorrow(self) -> float:
         """As the scheme's number. It is later than the real time in every zone."""
@@ -199,6 +212,8 @@ class Stream:
 
     def _report(self, verdict: Verdict, doubted: Array) -> None:
         def shown(time: Any) -> str:
+            if doubted.dtype.kind == "i" and time == EDGE:
+                return f"after {shown(EDGE - 1)}"
             moment = self._scheme.decode_times(np.array([time], doubted.dtype))[0]
             return (
                 np.datetime_as_string(moment, "auto") if moment.dtype.kind == "M" else f"{moment}"

@@ -118,3 +118,21 @@ def test_the_command_goes_from_parquet_to_parquet(tmp_path, monkeypatch, capsys)
     (frame * 99).to_parquet("c.parquet")
     assert main(["cluster", "*.parquet", "--eps", "4km", "--workers", "1", "-o", "failed"]) == 1
     assert not list(tmp_path.glob("*failed*"))
+
+
+def test_the_command_chooses_and_reads_rows_as_it_does_locally(run):
+    frame = pd.DataFrame(
+        {
+            "lat": ["0,001", "0,001", "0,001", "oops", None, "0,001", "0,001"],
+            "N/S": list("NSNNNNS"),
+            "lon": [8, 8, 8, 8, 8, 8, np.inf],
+            "kind": list("aaaaaba"),
+        }
+    )
+    frame.to_parquet("in.parquet", row_group_size=2)
+    line = "cluster in.parquet --eps 100m --min-samples 2 --where \"kind == 'a'\" --skip-invalid"
+    assert run(f"{line} --workers 1 -o out").refused("--decimal point or comma")
+    assert run(f"{line} --decimal comma --workers 1 -o out").status == 0
+    assert run(f"{line} -o local.parquet").status == 0
+    roles = ["core", "noise", "core", *["skipped"] * 4]
+    assert [list(pd.read_parquet(name).role) for name in ("out", "local.parquet")] == [roles] * 2

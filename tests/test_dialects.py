@@ -9,12 +9,14 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from commands import piped
 from pyarrow import parquet
 
 from densescan import DBSCAN
 from densescan.engine.saving import load_file
+from densescan.stories import find_stories
 
 N_TABLES = int(os.environ.get("EXAMPLES", "100"))
 START = datetime.datetime(2025, 3, 11, 22)
@@ -53,6 +55,10 @@ class Table:
         rng.shuffle(self.names)
         self.header = rng.choice(["plain", "plain", "comment", None])
         self.encoding = rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16", "cp1252"])
+        # Names of several words hold other delimiters than the table's own.
+        long = self.header == "plain" and rng.random() < 0.3
+        self.suffix = rng.choice([" pos", " (m)", ", as given"]) if long else ""
+        self.cells = []
         self.text = self._text(rng)
 
     def _number(self, value):
@@ -69,7 +75,8 @@ class Table:
         aligned = self.delimiter == " "
         lines = rng.sample(COMMENTS, rng.randrange(3))
         if self.header == "plain":
-            lines += [*rng.sample(TITLES, rng.randrange(3)), self._line(self.names)]
+            names = [name + self.suffix for name in self.names]
+            lines += [*rng.sample(TITLES, rng.randrange(3)), self._line(names)]
         elif self.header:
             lines.append("# " + self.delimiter.join(self.names))
         for row, ((x, y), time) in enumerate(zip(self.X, self.times, strict=True)):
@@ -79,17 +86,43 @@ class Table:
             if row == self.blank:
                 cells[rng.choice("xy")] = rng.choice(["NA", "NaN", "null" if aligned else ""])
             words = [word for word in AWKWARD if not aligned or (word and "\t" not in word)]
-            lines.append(self._line([cells.get(name, rng.choice(words)) for name in self.names]))
+            self.cells.append({name: cells.get(name, rng.choice(words)) for name in self.names})
+            lines.append(self._line(self.cells[-1].values()))
             lines += rng.choices([*COMMENTS, ""], k=rng.random() < 0.1)
         return rng.choice(["\n", "\r\n"]).join([*lines, ""])
 
     def column(self, name):
-        return name if self.header else self.names.index(name)
+        return name if self.header and not self.suffix else self.names.index(name)
 
 
 def is_open(result):
     assert result.status == 0 or re.search(OPEN, result.err.splitlines()[-1]), result.err
     return result.status != 0
+
+
+def check_eps(run, X, columns, answers):
+    parquet.write_table(pa.table({"x": X[:, 0], "y": X[:, 1]}), "clean.parquet")
+    clean = run("eps clean.parquet --min-samples 2 --json")
+    result = run(line := f"eps in.csv {columns} --min-samples 2 --json")
+    result = run(f"{line} {answers}") if re.search(OPEN, result.err) else result
+    if clean.status:
+        assert result.refused(clean.err.splitlines()[-1])
+    else:
+        assert result.facts | {"columns": None} == clean.facts | {"columns": None}
+
+
+def check_stories(run, table, layout, answers):
+    name = next(name for name in ("note", "code", "t") if name in table.names)
+    texts = [cells[name] for cells in table.cells]
+    vectors = np.eye(3)[np.random.default_rng(0).integers(3, size=len(texts))]
+    np.save("e.npy", vectors)
+    line = f"stories in.csv --text {table.column(name)} --time {table.column('t')} --within 30h "
+    result = run(line := f"{line} --embeddings e.npy --eps 0.3 {layout} -o -")
+    result = run(f"{line} {answers}") if is_open(result) else result
+    times = np.array(table.times, "M8[ns]")
+    found = find_stories(texts, embeddings=vectors, times=times, within="30h", eps=0.3)
+    assert result.labels == found.labels.tolist()
+    assert [list(row.values())[table.names.index(name)] for row in result.rows] == texts
 
 
 def check_table(run, table):
@@ -98,9 +131,9 @@ def check_table(run, table):
     Path("in.csv").write_bytes(data)
     used = np.arange(len(table.X)) != table.blank
     X, times = table.X[used], np.array(table.times, "M8[ns]")[used]
-    columns = f"--columns {table.column('x')},{table.column('y')}"
-    if (table.delimiter, table.mark, table.header) == (" ", ",", None):
-        columns += " --delimiter space"  # Commas part such rows just as well.
+    two_fit = table.delimiter == " " and (table.suffix or (table.mark == "," and not table.header))
+    layout = "--delimiter space" if two_fit else ""  # Commas part such rows just as well.
+    columns = f"--columns {table.column('x')},{table.column('y')} {layout}"
     fit = f"{columns} --eps {table.eps} --min-samples 2 --time {table.column('t')}"
     answers = f"--decimal {'comma' if table.mark == ',' else 'point'} --date-order "
     answers += "mdy" if table.date.startswith("%m") else "dmy"
@@ -116,6 +149,8 @@ def check_table(run, table):
         assert written[table.names.index(name)].to_pylist() == X[:, axis].tolist()
     if not is_open(result := run(f"predict m in.csv {columns} -o -")):
         assert [label for label in result.labels if label is not None] == model.labels_.tolist()
+    check_eps(run, X, columns, answers)
+    check_stories(run, table, layout, answers)
 
     for options in ("", f"{answers} --batch 4"):
         Path("s").unlink(missing_ok=True)

@@ -199,14 +199,16 @@ def test_dask_reads_its_chunks_as_cluster_reads_a_file(run):
     lat = ["47,5", "NA", "47,6", "91"]
     parquet.write_table(pa.table({"lat": lat, "lon": [8.5] * 4}), "in.parquet", row_group_size=3)
     choice = Choice(["lat", "lon"], in_degrees=True)
-    assert Chunk("in.parquet", (0,)).read(choice, Reading(), whole=False).X[:, 0].tolist() == [
+    assert Chunk("in.parquet", (0,)).read(choice, Reading(decimal=","), whole=False).X[
+        :, 0
+    ].tolist() == [
         47.5,
         47.6,
     ]
     with pytest.raises(
         ValueError, match=r"in\.parquet: row 4, column 'lat' is '91', not a latitude"
     ):
-        Chunk("in.parquet", (1,)).read(choice, Reading(), whole=False)
+        Chunk("in.parquet", (1,)).read(choice, Reading(decimal=","), whole=False)
 
 
 def test_thousands_are_not_read_back_as_decimals(run):

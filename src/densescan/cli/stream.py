@@ -123,7 +123,7 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], Row]) -> Iterator[dict
 
 
 def _refusal(row: int, reason: str) -> dict[str, Any]:
-    tell(f"Skipped {reason}")
+    tell(f"Skipped a row: {reason}")
     return {"row": row, "error": reason}
 
 
@@ -238,7 +238,7 @@ def run(options: Options) -> None:
     ):
         rows, faults = _parse(feed, reading, batch)
         records = [
-            _refusal(row, fault or f"line {batch[row][0]}, which is blank in a column that is used")
+            _refusal(row, fault or f"line {batch[row][0]} is blank in a column that is used")
             for row, fault in faults.items()
         ]
         records += _insert(stream, rows) if rows else ()

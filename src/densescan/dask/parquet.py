@@ -17,6 +17,8 @@ from pyarrow import parquet
 
 from densescan.dask.graph import label_blocks
 from densescan.runtime.arrays import Array, Int64s
+from densescan.tables.cells import is_text, plain
+from densescan.tables.columns import hemisphere_columns
 from densescan.tables.extract import Choice, Extract, extract
 from densescan.tables.roles import ROLES, labelled, roles_of
 from densescan.tables.source import Reading, Source
@@ -30,11 +32,17 @@ class Chunk:
     row_groups: tuple[int, ...]
 
     def read(self, choice: Choice, reading: Reading, whole: bool) -> Extract:
-        """Each chunk must settle for itself what its text leaves open."""
         with parquet.ParquetFile(self.path) as file:
-            columns = None if whole or choice.where else list(dict.fromkeys(choice.measures))
+            signs = hemisphere_columns(file.schema_arrow.names, choice.features)
+            columns = None if whole or choice.where or signs else list(set(choice.measures))
             table = file.read_row_groups(self.row_groups, columns, use_threads=False)
             first = sum(file.metadata.row_group(at).num_rows for at in range(self.row_groups[0]))
+        for name in choice.measures if reading.decimal is None else ():
+            if is_text(plain(table[name])):  # Each chunk might take 1.234 in its own way.
+                raise ValueError(
+                    f"{self.path}: column {name!r} is text. On Dask, say which mark is the decimal "
+                    "one: --decimal point or comma."
+                )
         source = Source(self.path, table, lambda row: f"row {first + row + 1}")
         return extract(source, choice, replace(reading, seen={}))
 

@@ -2,6 +2,7 @@
 
 import csv
 import fnmatch
+import re
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,10 @@ from densescan.tables.numbers import parse_numbers
 from densescan.tables.source import Reading, Source
 
 DEGREES = {LATITUDE: 90, LONGITUDE: 360}
+_HEMISPHERES = [
+    rf"{letters}|(.*[\W_]|gps)?{angle}[\W_]*({letters}|dir(ection)?|ref|hem\w*)"
+    for angle, letters in (("lat(itude)?", "n[/_]?s"), ("lon(g|gitude)?", "e[/_]?w"))
+]
 _OWN_UNITS = "give --eps as a plain number in the file's own units"
 _NO_STRAY_ANGLE = 100_000  # Above stand-ins such as -999, and below scaled or projected values.
 
@@ -115,6 +120,17 @@ def find_lat_lon(source: Source, reading: Reading, among: list[str] | None = Non
         f"of those names{' among --columns' if among else ''}. If they are degrees, give --lat and "
         f"--lon. If they are projected, {_OWN_UNITS}. It has {source.listing()}."
     )
+
+
+def hemisphere_columns(names: list[str], lat_lon: list[str]) -> dict[int, str]:
+    """By axis, the column beside an angle that says N or S, or E or W, as GPS loggers write it."""
+    found: dict[int, str] = {}
+    for axis, (name, pattern) in enumerate(zip(lat_lon, _HEMISPHERES, strict=False)):
+        at = names.index(name)
+        for other in [*names[at + 1 : at + 3], *names[max(at - 1, 0) : at]]:
+            if names.count(other) == 1 and re.fullmatch(pattern, folded(other)):
+                found.setdefault(axis, other)
+    return found
 
 
 def default_features(source: Source) -> list[str]:

@@ -144,6 +144,8 @@ def _with_time_of_day(source: Source, date: str, name: str, reading: Reading) ->
     if longest := compute.max(compute.binary_length(digits)).as_py():
         hourly = re.search(r"(?i)(?:\b|_)(?:hours?|hr|hh?)(?:\b|_)", name) and longest <= 2
         told = hourly or longest > 2 or name.lower() == "acq_time"  # As in NASA's fire data.
+        if re.fullmatch(r"(?i)(min(ute)?|sec(ond)?)s?(.of.day)?", name):
+            told = False
         width = "2" if hourly else "4" if longest <= 4 else "6"
         if not (width := reading.settled(f"digits of {name}", width if told else None) or ""):
             row = int(flags(digits.is_valid()).argmax())

@@ -80,8 +80,8 @@ def read_delimited(file: File, reading: Reading) -> Source:
 
     source = source if table is None else replace(source, table=table, place=place)
     is_cloud = layout.header.absent and re.search(r"\.(xyz|pts)(\.gz)?$", file.name.lower())
-    axes = layout.header.names[:3] if is_cloud and not data.startswith((b"#", b"/")) else None
-    return replace(source, notes=notes + layout.header.notes, default_columns=axes)
+    axes = layout.header.names[:3] if is_cloud else None
+    return replace(source, notes=notes + layout.header.notes + layout.notes, default_columns=axes)
 
 
 def _inert(cells: Any) -> Any:

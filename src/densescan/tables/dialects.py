@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from densescan.inputs.axis_names import LATITUDE, LONGITUDE, angle_named
 from densescan.tables import grid
 from densescan.tables.grid import SAMPLE_ROWS, Header, count_named, is_blank, is_number, is_word
 from densescan.tables.records import COMMENT, Layout, is_plain
@@ -15,13 +16,22 @@ _DELIMITERS = "\t;|, "  # Ties go to the earlier: the later are likelier to be p
 _LEAST_ROWS, _LONG_LINE = 40, 1000  # Fewer lines are sampled if they are long.
 
 
+def _asked_for(row: list[str], reading: Reading) -> int:
+    """Latitude and longitude count within longer names, such as "Latitude (deg)"."""
+    may_name = LATITUDE in reading.names and not any(map(is_number, row))
+    angles = {angle_named(cell[:100]) for cell in row[:200] if may_name}
+    words = [cell for cell in row if not cell.strip().isdecimal()]  # 3 of 3,5 is no name.
+    return max(count_named(words, reading), 2 * (angles >= {LATITUDE, LONGITUDE}))
+
+
 def _merit(layout: Layout, rows: list[list[str]], comments: list[Line], reading: Reading) -> Any:
     """How well a delimiter explains the rows, by the strongest sign first."""
     titles = list(itertools.takewhile(lambda row: not any(map(is_number, row)), rows))
     body, delimiter = rows[min(len(titles), len(rows) // 2) :], layout.delimiter
     width = grid.usual_width(body)
     cells = [cell for row in body[-20:] for cell in row[:200] if not is_blank(cell)]
-    numbers = list(filter(is_number, cells))
+    # Commas would make 123 541 a number in the row 512,123 541,456.
+    numbers = [c for c in cells if is_number(c) and not (delimiter == "," and " " in c.strip())]
     share = len("".join(numbers)) / max(len("".join(cells)), 1)
     regular = sum(len(row) == width and any(map(is_number, row)) for row in body) / max(
         len(body), 1
@@ -30,8 +40,9 @@ def _merit(layout: Layout, rows: list[list[str]], comments: list[Line], reading:
     names = [[], *rows, *(row for row in commented if len(row) == width)]
     can_fit = width > 1 or share == 1  # A column of text with commas is refused, not guessed at.
     named = max(
-        (count := count_named(row, reading), count and len(row) == width and can_fit)
+        (count := _asked_for(row, reading), count and len(row) == width and can_fit)
         for row in names
+        if delimiter != " " or len(row) in (0, width)  # Or they are words of longer names.
     )
     splits = width > 1 and (
         delimiter != " " or (regular >= 0.6 and len(numbers) * width > len(cells))
@@ -55,7 +66,8 @@ def _commented_names(layout: Layout, comment: str, reading: Reading) -> list[str
     in_name = layout.delimiter != " " and re.match(r"#( of |[,;|\t])|% \w+ \w", comment)
     bare = (comment if in_name else COMMENT.sub("", comment, count=1)).strip()
     own = [name.strip() for name in layout.split(bare)]
-    names = max(own, re.split(r"[\s,;]+", bare), key=lambda names: count_named(names, reading))
+    splits = own, re.split(r"[\s,;]+", bare), layout.split(comment)
+    names = max(splits, key=lambda names: count_named(names, reading))
     are_plain = all(map(is_word, names[1:] or names)) and not re.search(r"[:=]|\.$", bare)
     fit = are_plain and len(names) == len(layout.header.names)
     return names if fit or count_named(names, reading) else None
@@ -103,6 +115,9 @@ def find_layout(lines: Iterable[Line], reading: Reading) -> Layout:
             layout.last_title = max(comments[-1][0], layout.last_title if header.absent else 0)
     if header.start < len(records):
         cells, text = records[header.start].cells, texts[header.start]
+        numbered = layout.delimiter in " \t" and re.match(r'"\d+"', text) and not header.absent
+        if numbered and len(cells) == len(layout.header.names) + 1:  # R leaves out this name.
+            layout.header.names.insert(0, "")
         in_quotes = [f'"{cell}"' in text for cell in cells]
         for name, cell, quoted in zip(layout.header.names, cells, in_quotes, strict=False):
             if all(in_quotes) or (quoted and layout.delimiter not in cell):

@@ -13,8 +13,19 @@ from densescan.inputs.axis_names import LATITUDE, angle_named
 from densescan.inputs.points import CellError
 from densescan.runtime.arrays import Array, Int64s
 from densescan.runtime.threads import Team
-from densescan.tables.cells import Parsed, flags, is_text, losslessly_typed, plain, tidy_text
-from densescan.tables.columns import DEGREES
+from densescan.tables.cells import (
+    MISSING,
+    SAMPLE,
+    Parsed,
+    flags,
+    holds,
+    is_text,
+    losslessly_typed,
+    matching,
+    plain,
+    tidy_text,
+)
+from densescan.tables.columns import DEGREES, hemisphere_columns
 from densescan.tables.dates import parse_times
 from densescan.tables.numbers import is_list_of_numbers, parse_lists, parse_numbers
 from densescan.tables.source import Reading, Source
@@ -98,7 +109,7 @@ def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, 
             parts = [part for name in choice.features for part in source.table[name].chunks]
             values = np.asarray(pa.concat_arrays(parts).cast(pa.float64()))
             if np.isfinite(values).all():
-                return values.reshape(len(choice.features), -1).T, {}
+                return values.reshape(len(choice.features), -1).T.copy(), {}
     with Team(pa.cpu_count() if len(source.table) > _WORTH_THREADS else 1) as team:
         parsed = team.map(
             lambda name: parse_measure(source, name, choice, reading), choice.features
@@ -109,7 +120,14 @@ def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, 
 
 def _keys(cells: Any) -> Any:
     """Text that spells numbers is those numbers, so that 7 here is 7.0 in another file."""
-    return losslessly_typed(tidy_text(cells)) if is_text(plain(cells)) else plain(cells)
+    if not is_text(plain(cells)):
+        return plain(cells)
+    texts = tidy_text(cells)
+    numeric = matching(texts[:SAMPLE].drop_null(), rf"[-+\d.e]+|{MISSING}").all()
+    numbers = losslessly_typed(
+        tidy_text(cells, MISSING) if numeric and holds(texts, "Nn") else texts
+    )
+    return texts if is_text(numbers) else numbers
 
 
 def _is_totals_row(source: Source, X: Array) -> bool:
@@ -142,6 +160,11 @@ def extract(source: Source, choice: Choice, reading: Reading) -> Extract:
     for _, parsed in columns:
         blank |= parsed.blank
     if choice.in_degrees:
+        for axis, signs in hemisphere_columns(source.table.column_names, choice.features).items():
+            negative = matching(
+                tidy_text(source.table[signs]), ("(?i:s|south)", "(?i:w|west)")[axis]
+            )
+            X[negative, axis] = -np.abs(X[negative, axis])
         for name, values, (angle, limit) in zip(axes, X.T, DEGREES.items(), strict=True):
             faults.append((np.abs(values) > limit, [name], f"a {angle} within ±{limit}"))
     totals = not reading.in_parts and _is_totals_row(source, X)

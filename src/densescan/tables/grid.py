@@ -107,22 +107,27 @@ def find_header(rows: Sequence[Row], reading: Reading) -> Header:
     def fitness(at: int) -> tuple[int, int, int]:
         return named[at], words[at], filled[at] - 2 * len(numbers[at])
 
-    first = next(
-        (
-            at
-            for at in range(len(rows))
-            if filled[at] >= min(width, 2) or (numbers[at] and rows[at][1:])
-        ),
-        0,
-    )
+    def is_title(at: int) -> bool:
+        only_blanks_for_numbers = len(rows[at]) == width and not (words[at] or reading.header)
+        return filled[at] < min(width, 2) and not (
+            only_blanks_for_numbers or (numbers[at] and rows[at][1:])
+        )
+
+    first = next(itertools.filterfalse(is_title, range(len(rows))), 0)
     at = max(filter(is_header, range(len(rows))), key=fitness, default=None)
     if reading.header is False or (at is None and not reading.header):
-        note = "The first row was taken as data, and the columns are 0, 1, ...; see --header."
+        note = "The first row was taken as data, in columns 0, 1, ...; see --header, --delimiter."
         notes = [note] if reading.header is None else []
         undecided = bool(notes) and first == len(rows) - 1 and counts_columns(first)
         return Header(list(map(str, range(width))), first, numeric, notes, True, undecided)
     at = first if at is None else at
-    guessed = numbers[at] and not named[at] and reading.header is None
+    above = [row for row in range(at) if len(numbers[row]) > 1 and not words[row]]
+    if above and (above[1:] or max(named[: above[0]], default=0) > 1) and not reading.header:
+        raise ValueError(
+            f"rows such as {list(rows[above[0]][:5])} are above the header {list(rows[at][:5])}. "
+            "Keep one table to a file, or give --header to pass over them"
+        )
+    guessed = (numbers[at] or not numeric) and not named[at] and reading.header is None
     notes = ["The first row was taken as the header; if it is data, give --no-header."]
     names = ["" if cell is None else str(cell) for cell in rows[at]]
     return Header(names, at + 1, numeric, notes if guessed else [])

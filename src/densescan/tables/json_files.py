@@ -102,6 +102,11 @@ def read_json(file: File, reading: Reading) -> Source:
             return read_json_lines(file, reading)
         raise ValueError(f"line {error.lineno} is not JSON ({error.msg})") from None
     if isinstance(document, dict) and "type" not in document and "features" not in document:
+        if len(document) > 1 and all(isinstance(each, list | dict) for each in document.values()):
+            raise ValueError(
+                "it has no object for each row. Write an array of objects, as pandas does with "
+                "orient='records', or JSON Lines"
+            )
         return read_json_lines(file, reading)
     items = document.get("features") if isinstance(document, dict) else document
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):

@@ -4,7 +4,7 @@ import csv
 import itertools
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -38,6 +38,8 @@ class Layout:
     spaced: bool = True  # Spaces follow each delimiter.
     quoted: tuple[str, ...] = ()
     names_fit: bool = False  # Some row has shown that the names are those of its cells.
+    notes: list[str] = field(default_factory=list)  # For the user; its sources share the list.
+    has_hidden_rows: bool = False  # Some comment could have been a row.
 
     def split(self, line: str, more: Iterable[str] = (), strict: bool = False) -> list[str]:
         aligned = self.delimiter == " "
@@ -57,6 +59,10 @@ class Layout:
         remark = line.startswith("# ") and (len(cells) < width or width < 3)
         remark = remark or is_number(cells[0].lstrip("#%/ "))
         return len(cells) <= numeric[-1] or (0 in numeric and remark)
+
+    def _hides_row(self, comment: str) -> bool:
+        cells = self.split(comment)
+        return len(cells) == len(self.header.names) and is_number(cells[0].lstrip("#%/ "))
 
     def _with_quotes(self, line: str, more: Iterator[Line], taken: list[Line]) -> list[str] | None:
         """None if a quote is astray. The further lines that were read are added to `taken`."""
@@ -104,19 +110,24 @@ class Layout:
                         continue
                 if not is_title and "".join(cells).strip():
                     yield Record(number, cells)
+            elif line.strip() and not self.has_hidden_rows and self._hides_row(line):
+                self.has_hidden_rows = True
+                self.notes.append(f"Line {number} and any like it were taken as comments.")
 
     def source(self, name: str, records: list[Record]) -> Source:
         """Short rows are padded, unless nothing shows which of their cells are missing."""
         width, flaws, rows = len(self.header.names), {}, [record.cells for record in records]
-        self.names_fit |= any(len(cells) >= width or any(map(is_word, cells)) for cells in rows)
+        named = next((at for at in range(width, 0, -1) if self.header.names[at - 1].strip()), width)
+        self.names_fit |= any(len(cells) >= named or any(map(is_word, cells)) for cells in rows)
         least = 1 if self.names_fit and self.delimiter != " " else width
         for row, cells in enumerate(rows):
             if len(cells) < least or not all(map(is_blank, cells[width:])):
                 misfit = f"has {len(cells)} cells, but the table has {width} columns"
-                advice = f". Put quotes round cells that hold {self.delimiter!r}"
-                flaws[row] = records[row].flaw or misfit + (advice if len(cells) > width else "")
+                quotes = f"Put quotes round cells that hold {self.delimiter!r}, or check"
+                advice = f"{quotes if len(cells) > width else 'Check'} the --delimiter"
+                flaws[row] = records[row].flaw or f"{misfit}. {advice}"
         columns = itertools.zip_longest(range(width), *rows, fillvalue="")
         texts = [pa.array(cells[1:], pa.string()) for cells in itertools.islice(columns, width)]
         table, lines = pa.table(texts, self.header.names), [record.line for record in records]
-        source = Source(name, table, lambda row: f"line {lines[row]}", flaws=flaws)
+        source = Source(name, table, lambda row: f"line {lines[row]}", self.notes, flaws=flaws)
         return replace(source, delimiter=self.delimiter, quoted=self.quoted)

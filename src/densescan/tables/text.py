@@ -42,7 +42,7 @@ def numbered_lines(file: BinaryIO, encoding: str, errors: str = "strict") -> Ite
         rest = line
         while len(rest) == MAX_LINE and rest[-1] not in "\r\n":
             rest = text.readline(MAX_LINE)
-        yield number, line.removeprefix("\ufeff") if number == 1 else line
+        yield number, line.lstrip("\ufeff") if number == 1 else line
 
 
 class File:

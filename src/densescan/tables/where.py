@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyarrow import compute
 
 from densescan.runtime.arrays import Array
 from densescan.tables.cells import tidy_text
@@ -78,6 +79,7 @@ class _Condition:
         name = self._names[int(node.id[1:])]
         if kind == "text":
             cells = tidy_text(self._source.table[name])
+            cells = compute.utf8_lower(cells) if isinstance(literal, bool) else cells  # As TRUE.
             return np.asarray(cells.fill_null("")), True
         if kind == "time":
             parsed, in_utc = parse_times(self._source, [name], self._reading, dated=True)

@@ -76,7 +76,9 @@ class Table:
         lines = rng.sample(COMMENTS, rng.randrange(3))
         if self.header == "plain":
             names = [name + self.suffix for name in self.names]
-            lines += [*rng.sample(TITLES, rng.randrange(3)), self._line(names)]
+            titles = rng.sample(TITLES, rng.randrange(3))
+            # Between spaces, only the names that are asked for tell a header from a title.
+            lines += [*([] if aligned and self.suffix else titles), self._line(names)]
         elif self.header:
             lines.append("# " + self.delimiter.join(self.names))
         for row, ((x, y), time) in enumerate(zip(self.X, self.times, strict=True)):

@@ -72,9 +72,12 @@ def test_a_name_that_starts_like_a_comment_stays_whole(cluster):
         "a;1;1\nb;5;5\nn;x;y\nc;9;9\nd;9;9",
     ],
 )
-def test_rows_above_a_later_header_are_not_taken_for_titles(cluster, text):
+def test_rows_above_a_later_header_are_not_taken_for_titles(cluster, stream, text):
     assert cluster(text).refused("are above the header")
     assert cluster(text, "--header").labels == [0, 0]
+    if not text.startswith("x"):
+        assert stream(text).refused("are above the header")
+        assert len(stream(text, "--header").records) == 2
 
 
 @pytest.mark.parametrize("delimiter", "\t;|")
@@ -107,8 +110,8 @@ def test_a_first_headline_that_could_be_a_header_is_told(run):
 @pytest.mark.parametrize("comment", ["", "# scanned 2025-01-01\n", "// units: m\n"])
 def test_a_point_cloud_with_decimal_commas(cluster, comment):
     text = f"{comment}512,125 541,500 300,250\n512,375 541,500 300,250\n"
-    assert cluster(text, name="in.xyz").refused("--decimal")
-    (centre,) = cluster(text, "--decimal comma --json", "in.xyz").facts["summary"]
+    assert cluster(text, name="in.xyz").refused("--delimiter comma or space")
+    (centre,) = cluster(text, "--delimiter space --decimal comma --json", "in.xyz").facts["summary"]
     assert [centre[axis] for axis in "012"] == [512.25, 541.5, 300.25]
 
 
@@ -127,6 +130,11 @@ def test_hemispheres_in_columns_of_their_own(cluster, stream, names, row):
     for options in ("--eps 1km", f"--eps 1km --lat {angles[0]} --lon {angles[1]}"):
         assert cluster(text, options).labels == [-1, -1, -1, 0, 0]
         assert [record["cluster"] for record in stream(text, options).records] == [-1] * 4 + [0]
+
+
+def test_a_hemisphere_column_of_another_type_is_passed_over(run):
+    pd.DataFrame({"lat": 1.0, "N/S": [1, 2], "lon": 1.0, "E/W": [[1], [2]]}).to_parquet("a.parquet")
+    assert run(f"cluster a.parquet {FIT} --eps 1km -o -").labels == [0, 0]
 
 
 @pytest.mark.parametrize("true", ["TRUE", "True", "true"])

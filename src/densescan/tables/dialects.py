@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import NamedTuple
 
 from densescan.inputs.axis_names import LATITUDE, LONGITUDE, angle_named
 from densescan.tables import grid
@@ -16,6 +16,19 @@ _DELIMITERS = "\t;|, "  # Ties go to the earlier: the later are likelier to be p
 _LEAST_ROWS, _LONG_LINE = 40, 1000  # Fewer lines are sampled if they are long.
 
 
+class _Merit(NamedTuple):
+    """How well a delimiter explains the rows, by the strongest sign first."""
+
+    named: tuple[int, bool]
+    splits: bool
+    only_numbers: bool
+    mostly_regular: bool
+    has_header: bool
+    regular: float
+    usual: bool
+    share_of_numbers: float
+
+
 def _asked_for(row: list[str], reading: Reading) -> int:
     """Latitude and longitude count within longer names, such as "Latitude (deg)"."""
     may_name = LATITUDE in reading.names and not any(map(is_number, row))
@@ -24,14 +37,12 @@ def _asked_for(row: list[str], reading: Reading) -> int:
     return max(count_named(words, reading), 2 * (angles >= {LATITUDE, LONGITUDE}))
 
 
-def _merit(layout: Layout, rows: list[list[str]], comments: list[Line], reading: Reading) -> Any:
-    """How well a delimiter explains the rows, by the strongest sign first."""
+def _merit(layout: Layout, rows: list[list[str]], comments: list[Line], reading: Reading) -> _Merit:
     titles = list(itertools.takewhile(lambda row: not any(map(is_number, row)), rows))
     body, delimiter = rows[min(len(titles), len(rows) // 2) :], layout.delimiter
     width = grid.usual_width(body)
     cells = [cell for row in body[-20:] for cell in row[:200] if not is_blank(cell)]
-    # Commas would make 123 541 a number in the row 512,123 541,456.
-    numbers = [c for c in cells if is_number(c) and not (delimiter == "," and " " in c.strip())]
+    numbers = list(filter(is_number, cells))
     share = len("".join(numbers)) / max(len("".join(cells)), 1)
     regular = sum(len(row) == width and any(map(is_number, row)) for row in body) / max(
         len(body), 1
@@ -40,7 +51,7 @@ def _merit(layout: Layout, rows: list[list[str]], comments: list[Line], reading:
     names = [[], *rows, *(row for row in commented if len(row) == width)]
     can_fit = width > 1 or share == 1  # A column of text with commas is refused, not guessed at.
     named = max(
-        (count := _asked_for(row, reading), count and len(row) == width and can_fit)
+        (count := _asked_for(row, reading), count > 0 and len(row) == width and can_fit)
         for row in names
         if delimiter != " " or len(row) in (0, width)  # Or they are words of longer names.
     )
@@ -49,15 +60,8 @@ def _merit(layout: Layout, rows: list[list[str]], comments: list[Line], reading:
     )
     has_header = any(len(row) == width and not re.search(r"\d", "".join(row)) for row in titles)
     usual = delimiter in ("\t;|" if splits else ",")
-    return (
-        named,
-        splits,
-        share == 1,
-        regular >= 0.9,
-        has_header and share > 0,
-        regular,
-        usual,
-        share,
+    return _Merit(
+        named, splits, share == 1, regular >= 0.9, has_header and share > 0, regular, usual, share
     )
 
 
@@ -96,7 +100,10 @@ def find_layout(lines: Iterable[Line], reading: Reading) -> Layout:
         records = records if any(any(map(is_number, r.cells)) for r in records) else every
         merit = _merit(layout, [record.cells for record in records], comments, reading)
         options.append((merit, layout, records))
-    _, layout, records = max(options, key=lambda option: option[0])
+    best, layout, records = max(options, key=lambda option: option[0])
+    tied = {each.delimiter for merit, each, _ in options if merit[:5] == best[:5]}
+    if best.splits and best.only_numbers and tied == {",", " "}:  # As in 512,123 541,456.
+        raise ValueError("commas and spaces both part its rows. Give --delimiter comma or space")
     texts, mark = [head[record.line] for record in records], re.escape(layout.delimiter)
     unquoted = re.sub('"[^"]*"', "q", "".join(texts[len(texts) // 2 :]))
     gaps = set(re.findall(rf"{mark}([^{mark}\r\n])", unquoted))

@@ -27,6 +27,7 @@ from densescan.tables.cells import (
 )
 from densescan.tables.columns import DEGREES, hemisphere_columns
 from densescan.tables.dates import parse_times
+from densescan.tables.json_files import as_flat
 from densescan.tables.numbers import is_list_of_numbers, parse_lists, parse_numbers
 from densescan.tables.source import Reading, Source
 from densescan.tables.where import rows_where
@@ -162,7 +163,7 @@ def extract(source: Source, choice: Choice, reading: Reading) -> Extract:
     if choice.in_degrees:
         for axis, signs in hemisphere_columns(source.table.column_names, choice.features).items():
             negative = matching(
-                tidy_text(source.table[signs]), ("(?i:s|south)", "(?i:w|west)")[axis]
+                tidy_text(as_flat(source.table[signs])), ("(?i:s|south)", "(?i:w|west)")[axis]
             )
             X[negative, axis] = -np.abs(X[negative, axis])
         for name, values, (angle, limit) in zip(axes, X.T, DEGREES.items(), strict=True):

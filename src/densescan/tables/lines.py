@@ -61,7 +61,10 @@ def _delimited_feed(lines: Iterator[Line], reading: Reading, choose: Chooser) ->
                 continue
         if not n_plain:
             break
-        layout, last_chance = find_layout(head, reading), not line or n_plain >= SAMPLE_ROWS
+        try:
+            layout, last_chance = find_layout(head, reading), not line or n_plain >= SAMPLE_ROWS
+        except ValueError as error:
+            raise ValueError(f"Cannot read {_NAME}: {error}.") from None
         header, rows = layout.header, list(layout.records(head))
         if not (last_chance or (rows and header.numeric and not header.needs_next_row)):
             continue
@@ -69,7 +72,8 @@ def _delimited_feed(lines: Iterator[Line], reading: Reading, choose: Chooser) ->
         try:
             choice = choose(source)
         except ValueError:  # What looks like a table may yet be titles, but hardly this.
-            if last_chance or (len(header.numeric) > 1 and not (header.absent and n_plain < 5)):
+            may_be_titles = (header.absent or reading.header) and n_plain < 5
+            if last_chance or (len(header.numeric) > 1 and not may_be_titles):
                 raise
             continue
         cells = (source.table[name][-1].as_py() for name in choice.features)

@@ -166,3 +166,10 @@ def test_minutes_or_seconds_of_the_day_are_not_taken_for_hhmm(cluster, name):
 )
 def test_json_by_columns_is_not_taken_for_one_row(cluster, text):
     assert cluster(text, name="in.json").refused("orient='records'")
+
+
+@pytest.mark.parametrize("names", ["XLONG,XLAT", "declon,declat", "gpslng,gpslat"])
+def test_twin_names_decide_which_is_latitude(run, names):
+    Path("in.csv").write_text(f"{names}\n10,60\n10.015,60\n")
+    line = f"cluster in.csv --columns {names} --metric geo --eps 1km --min-samples 2 --json"
+    assert run(line).facts["clusters"] == 1

@@ -173,7 +173,7 @@ def check_column_options(options: Options) -> None:
 def _choose_features(
     source: "Source", options: Options, reading: "Reading", metric: str
 ) -> list[str]:
-    from densescan.inputs.axis_names import angle_named
+    from densescan.inputs.axis_names import angle_named, names_longitude_first
     from densescan.tables import columns
 
     listed = None if options.columns is None else columns.find_columns(source, options.columns)
@@ -185,6 +185,7 @@ def _choose_features(
         map(angle_named, listed or source.table.column_names)
     ):
         names = listed or source.default_columns or columns.find_lat_lon(source, reading)
+        names = names[::-1] if names_longitude_first(names, metric) else names
     else:
         names = columns.find_lat_lon(source, reading, listed)
     if metric in ("geo", "haversine") and len(set(names)) != 2:

@@ -186,7 +186,7 @@ def test_tensors_come_back_as_tensors(name, resident, tmp_path):
     rows = [[0, 0], [0, 1], [5, 5], [5, 6], [9, 0]]
     X = resident(rows, dtype=torch.float32, requires_grad=True)
     model = DBSCAN(1, min_samples=2, device=name).fit(X, sample_weight=resident([1] * 5))
-    assert (model.device_ == "cpu") == (name == "cpu")
+    assert (model.device_ == "cpu") == (name in ("auto", "cpu"))
     results = model.labels_, model.core_sample_indices_, model.components_, model.predict(X)
     expected = [0, 0, 1, 1, -1], [0, 1, 2, 3], rows[:4], [0, 0, 1, 1, -1], [0, 0, 1, 1, 1]
     for result, values in zip([*results, model.assign_noise()], expected, strict=True):
@@ -198,35 +198,6 @@ def test_tensors_come_back_as_tensors(name, resident, tmp_path):
     assert b"torch._" not in pickle.dumps(model)
     assert pickle.loads(pickle.dumps(model)).predict(X).tolist() == expected[0]
     assert X.tolist() == rows
-
-
-def test_auto_takes_the_cpu_for_what_the_gpu_cannot_do(resident, monkeypatch):
-    def check(model, **sides):
-        assert model.fit(X, **sides).device_ == "cpu"
-        for labels in (model.labels_, model.predict(X, **sides)):
-            assert (labels.device, labels.tolist()) == (X.device, [0, 0, 1, 1, -1])
-
-    def refuse(*arguments):
-        raise torch.OutOfMemoryError
-
-    X = resident(col(0, 0.5, 5, 5.5, 9))
-    check(DBSCAN(1, min_samples=2, periodic=[20]))
-    check(DBSCAN(1, min_samples=2), groups=[0] * 5)
-    with monkeypatch.context() as patch:
-        patch.setattr(search, "new_notes", refuse)
-        check(DBSCAN(1, min_samples=2))
-    with monkeypatch.context() as patch:
-        patch.setitem(sys.modules, "triton", None)
-        check(DBSCAN(1, min_samples=2))
-    monkeypatch.setenv("TRITON_INTERPRET", "0")
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    check(DBSCAN(1, min_samples=2))
-
-
-def test_auto_leaves_a_model_on_its_gpu(resident):
-    model = DBSCAN(1, min_samples=2).fit(resident(col(0, 0.5, 5, 5.5, 9)))
-    assert_array_equal(model.predict(col(5.2, 20)), np.array([1, -1]), strict=True)
-    assert model._model.core_points.is_cuda
 
 
 @pytest.mark.parametrize(("width", "metric"), [(2, "euclidean"), (384, "cosine")])
@@ -249,7 +220,7 @@ def test_a_fit_asks_little_of_the_host(width, metric, resident, monkeypatch):
     eps = np.sort(densescan.distance(X[0], X, metric))[3]  # So that some pairs are unsure.
     X = resident(X)
     with Counter():
-        DBSCAN(eps, metric=metric).fit(X)
+        DBSCAN(eps, metric=metric, device="cuda").fit(X)
     # An array's way to the device or back counts once, whether or not there is a card to copy to.
     calls = [name for name in calls if name != "_to_copy"]
     assert 20 < len(calls) <= 40

@@ -1,14 +1,11 @@
-"""Whether a job goes to a GPU."""
+"""Whether a job can go to a GPU."""
 
-import contextlib
 import math
-from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
 from densescan.engine import settings as options
 from densescan.engine.settings import Settings, check_combination
-from densescan.inputs.devices import UnusableDevice
 from densescan.inputs.parameters import ParameterError
 from densescan.inputs.points import is_sparse
 from densescan.runtime.extras import import_extra
@@ -27,17 +24,3 @@ def gpu_engine(settings: Settings, X: Any, times: Any, groups: Any) -> Any:
     for module in ("torch", "triton"):
         import_extra(module, "gpu", "The GPU")
     return import_module("densescan.engine.on_gpu")
-
-
-@contextlib.contextmanager
-def try_gpu(device: str, settings: Settings, X: Any, times: Any, groups: Any) -> Iterator[Any]:
-    """Gives the `gpu_engine`, or None. With "auto", a job that the GPU cannot do falls through."""
-    if device != "auto":
-        yield None if device == "cpu" else gpu_engine(settings, X, times, groups)
-        return
-    try:
-        engine = gpu_engine(settings, X, times, groups)
-    except (ParameterError, ImportError):
-        engine = None
-    with contextlib.suppress(UnusableDevice, MemoryError):
-        yield engine

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from densescan.algorithms.naming import number_clusters
 from densescan.engine import settings as options
 from densescan.engine.checks import check_values
-from densescan.engine.choose_device import try_gpu
+from densescan.engine.choose_device import gpu_engine
 from densescan.engine.choose_eps import choose_eps
 from densescan.engine.clustering import Clustering
 from densescan.engine.searching import name_rows
@@ -41,9 +41,8 @@ def fit_dbscan(
     groups: Any = None,
     device: str = "cpu",
 ) -> Clustering:
-    with try_gpu(device, settings, X, times, groups) as gpu:
-        if gpu:
-            return gpu.fit_on_gpu(X, settings, sample_weight, device)
+    if device != "cpu":
+        return gpu_engine(settings, X, times, groups).fit_on_gpu(X, settings, sample_weight, device)
     with Team(settings.n_jobs, settings.verbose) as team:
         points = as_matrix(X)
         n_rows = points.shape[0]

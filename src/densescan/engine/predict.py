@@ -9,7 +9,7 @@ from densescan.algorithms.nearest import NearestIndex
 from densescan.algorithms.nearest_in_graph import nearest_in_graph
 from densescan.algorithms.nearest_lists import NOBODY, Lists
 from densescan.engine.checks import check_values, row_kinds, with_other_rows
-from densescan.engine.choose_device import try_gpu
+from densescan.engine.choose_device import gpu_engine
 from densescan.engine.clustering import Clustering
 from densescan.engine.hdbscan_predict import predict_by_hierarchy
 from densescan.engine.reachability import guess_reach
@@ -74,13 +74,12 @@ def predict(
     model: Clustering, X: Any, times: Any = None, groups: Any = None, device: str = "cpu"
 ) -> Int64s:
     X = np.empty((0, model.n_features)) if isinstance(X, list) and not X else X
-    if model.hierarchy and device != "cpu":
+    if device == "cpu":
+        return _predict_on_cpu(model.on_host(), X, times, groups)
+    if model.hierarchy:
         check_combination(model.settings, GPU, RANKING)
-    any_groups = model.scheme.group_keys if groups is None else groups
-    with try_gpu(device, model.settings, X, times, any_groups) as gpu:
-        if gpu:
-            return gpu.predict_on_gpu(model, X, device)
-    return _predict_on_cpu(model.on_host(), X, times, groups)
+    groups = model.scheme.group_keys if groups is None else groups
+    return gpu_engine(model.settings, X, times, groups).predict_on_gpu(model, X, device)
 
 
 def _predict_on_cpu(model: Clustering, X: Any, times: Any, groups: Any) -> Int64s:

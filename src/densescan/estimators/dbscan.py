@@ -51,10 +51,9 @@ class DBSCAN(Predictor):
         The most rows in a thread's tile of queries, rounded to whole leaves of 32. On a GPU, the
         most rows in flight.
     device : {"auto", "cpu", "cuda", "cuda:N", "torch"}, default="auto"
-        Where `fit` and `predict` run, with the same labels. ``"auto"`` keeps data that is on a
-        GPU there if it can, and otherwise takes the CPU. ``"torch"`` is another name for
-        ``"cuda"``. Wherever it runs, a torch or CuPy array on a GPU gives results of its own kind
-        on that GPU.
+        Where `fit` and `predict` run, with the same labels. ``"auto"`` is the CPU, and ``"torch"``
+        is another name for ``"cuda"``. Wherever it runs, a torch or CuPy array on a GPU gives
+        results of its own kind on that GPU.
     periodic : sequence of float or None, default=None
         The length of a periodic box along each column. None or infinity leaves an axis open.
     time_eps : float, str or timedelta, default=None
@@ -163,7 +162,7 @@ class DBSCAN(Predictor):
             Rows of different groups are never neighbours. Labels are unique across groups.
         """
         settings = check_settings(**self._given(DEFAULTS))
-        given = settings, sample_weight, times, groups, check_device(self.device, X)
+        given = settings, sample_weight, times, groups, check_device(self.device)
         model = self._fit_with(lambda rows: fit_dbscan(rows, *given), X)
         return self._adopt(model, X)
 
@@ -182,8 +181,7 @@ class DBSCAN(Predictor):
         group gives -1 and a warning. With ``metric="precomputed"``, `X` holds distances to the
         fitted rows.
         """
-        device = check_device(self.device, X, self._fitted(on_host=False).core_points)
-        return same_kind(self._predict(X, times, groups, device), X)
+        return same_kind(self._predict(X, times, groups, check_device(self.device)), X)
 
     def assign_noise(self, max_distance: float | str | None = None) -> Int64s:
         """New labels in which noise takes the cluster of its nearest core point.

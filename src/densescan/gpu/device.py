@@ -11,8 +11,6 @@ import torch
 import triton
 from torch import Tensor
 
-from densescan.inputs.devices import UnusableDevice
-
 _SHARE_OF_MEMORY = 1 / 8
 _BYTES_PER_PAIR = 8
 _PAIRS_PER_ROW_IN_FLIGHT = 256
@@ -62,7 +60,7 @@ class Device:
 def _find_gpu(name: str, data_gpu: int | None) -> torch.device:
     if not torch.cuda.is_available():
         cause = "finds no usable GPU" if torch.version.cuda else "was built without CUDA"
-        raise UnusableDevice(
+        raise ValueError(
             f"Device {name!r} needs an NVIDIA GPU, but torch {torch.__version__} {cause}. "
             "Use device 'cpu', which gives the same labels."
         )
@@ -72,18 +70,16 @@ def _find_gpu(name: str, data_gpu: int | None) -> torch.device:
     else:
         index = torch.cuda.current_device() if data_gpu is None else data_gpu
     if index >= count:
-        raise UnusableDevice(
-            f"There is no device {name!r}: the GPUs are numbered 0 to {count - 1}."
-        )
+        raise ValueError(f"There is no device {name!r}: the GPUs are numbered 0 to {count - 1}.")
     if torch.version.hip or torch.cuda.get_device_capability(index) < (8, 0):
-        raise UnusableDevice(
+        raise ValueError(
             f"Device {name!r} is a {torch.cuda.get_device_name(index)}, but the kernels need an "
             "NVIDIA GPU of compute capability 8.0 or more. Use device 'cpu'."
         )
     try:
         triton.runtime.driver.active.get_current_device()
     except (RuntimeError, OSError, subprocess.CalledProcessError) as error:
-        raise UnusableDevice(
+        raise ValueError(
             f"Device {name!r} needs a C compiler and Python's headers, with which Triton builds "
             f"its launcher, but that failed: {error} Install them, or use device 'cpu'."
         ) from error

@@ -7,18 +7,12 @@ from typing import Any
 from densescan.inputs.parameters import ParameterError
 
 
-class UnusableDevice(ValueError):
-    """The machine lacks the GPU that was asked for, or something that it needs."""
-
-
-def check_device(device: object, *data: object) -> str:
-    """Gives "cpu", "cuda" or "cuda:N", or leaves "auto" if some of the `data` is on a GPU."""
+def check_device(device: object) -> str:
+    """Gives "cpu", "cuda" or "cuda:N". No card has run the kernels, so "auto" takes none."""
     name = str(device) if _is_instance(device, "torch", "device") else device
     if not isinstance(name, str) or not re.fullmatch(r"auto|cpu|torch|cuda(:[0-9]{1,4})?", name):
         raise ParameterError(f"device {device!r} is unknown. Use auto, cpu, cuda or cuda:N.")
-    if name == "auto" and not any(map(is_on_gpu, data)):
-        return "cpu"
-    return "cuda" if name == "torch" else name
+    return {"auto": "cpu", "torch": "cuda"}.get(name, name)
 
 
 def _is_instance(value: object, library: str, kind: str) -> bool:

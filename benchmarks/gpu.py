@@ -1,7 +1,7 @@
 """Check the labels on a GPU, then time its fits beside the CPU's and the usual torch method.
 
-Everything runs in this one process, and needs only torch, Triton, pytest, pandas and the
-library's own dependencies.
+Everything runs in this one process, and needs only torch, Triton, Numba, scikit-learn, pandas,
+pyarrow and pytest.
 """
 
 import argparse

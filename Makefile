@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-PYTEST := pytest -q --numprocesses=auto --maxprocesses=4
+PYTEST := pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
 .PHONY: demo test lint bench fuzz test-bounds test-avx2 test-generic test-oldest
 

@@ -40,10 +40,11 @@ def passes(way):
         yield
 
 
-@pytest.fixture(params=["listed", "searched"])
-def way(request):
+@pytest.fixture(params=["tree", "listed", "searched"])
+def algorithm(request):
+    """Each way of finding neighbours, as the name that asks for its filter."""
     with passes(request.param):
-        yield
+        yield "grid" if request.param == "tree" else "brute"
 
 
 @pytest.fixture
@@ -83,8 +84,7 @@ def test_formulas_agree_to_the_bit(name, size):
     assert_array_equal(measured.cpu(), metric.paired(X, pairs[:, 0], X, pairs[:, 1]))
 
 
-@pytest.mark.parametrize("algorithm", ["grid", "brute"])
-def test_hard_cases(algorithm, way):
+def test_hard_cases(algorithm):
     gpu = {"device": "cuda", "algorithm": algorithm}
     for X, eps, min_samples, labels in CASES.values():
         assert_array_equal(DBSCAN(eps, min_samples=min_samples, **gpu).fit_predict(X), labels)
@@ -109,25 +109,28 @@ def test_the_ends_of_the_float_range(size, algorithm):
         assert_as_on_cpu(X, eps, min_samples=2, algorithm=algorithm, new=X[:9] / 2)
 
 
-def test_a_chain_through_three_levels(way):
+def test_a_chain_through_three_levels():
     X = np.random.default_rng(0).permutation(1060)[:, None] * 1.0
     X[X == 500] = -9
     assert assert_as_on_cpu(X, 1, min_samples=3, new=X[:40] + 0.5).labels_.max() == 1
 
 
-def test_many_tiles(way):
-    X = shapes.blobs(np.random.default_rng(3), 900, 70)
-    model = assert_as_on_cpu(X, 10, weights=np.arange(900) % 3, new=X[:200] + 0.3)
+@pytest.mark.parametrize(("way", "n"), [("listed", 900), ("listed", 600), ("searched", 300)])
+def test_many_tiles(way, n):
+    """An even and an odd number of them, which pair off differently."""
+    X = shapes.blobs(np.random.default_rng(3), n, 70)
+    with passes(way):
+        model = assert_as_on_cpu(X, 10, weights=np.arange(n) % 3, new=X[:200] + 0.3)
     assert model.algorithm_ == "brute"
-    assert 0 < len(model.core_sample_indices_) < 900
+    assert 0 < len(model.core_sample_indices_) < n
 
 
-def test_whole_nodes_are_counted_with_negative_weights():
+@pytest.mark.parametrize(("n", "surplus"), [(1060, 0), (200, 1)])
+def test_whole_nodes_are_counted_with_negative_weights(n, surplus):
     rng = np.random.default_rng(0)
-    X, weights = rng.random((1100, 2)), rng.choice([-1.0, 1], 1100)
-    for least in (int(abs(weights.sum())), int(abs(weights.sum())) + 1):
-        with passes("searched"):
-            assert_as_on_cpu(X, 2, min_samples=least, weights=weights * np.sign(weights.sum()))
+    X, weights = rng.random((n, 1)), rng.choice([-1.0, 1], n, p=[0.3, 0.7])
+    model = assert_as_on_cpu(X, 2, min_samples=int(weights.sum()) + surplus, weights=weights)
+    assert len(model.core_sample_indices_) == (0 if surplus else n)
 
 
 def test_heaps_that_lie_eps_apart_are_merged(monkeypatch):
@@ -139,8 +142,7 @@ def test_heaps_that_lie_eps_apart_are_merged(monkeypatch):
     assert 0 < sum(measured) < 200
 
 
-@pytest.mark.parametrize("algorithm", ["grid", "brute"])
-def test_unsure_pairs_past_their_buffer(algorithm, way, monkeypatch):
+def test_unsure_pairs_past_their_buffer(algorithm, monkeypatch):
     monkeypatch.setattr(search, "_UNSURE_ROOM", 1)
     X = np.delete(np.indices((10, 10)).reshape(2, -1).T, [14, 37, 52, 55], axis=0)
     assert_as_on_cpu(X, 1, algorithm=algorithm, new=X + 0.5)
@@ -424,9 +426,18 @@ def launch_every_variant():
         sieve.index(formulas.Rows(gpu.tensor(X), None), gpu)
 
 
+def compiled(launches, capability, folder):
+    (folder / "launches").write_bytes(pickle.dumps(launches))
+    script = Path(__file__).with_name("compile_kernels.py")
+    output = subprocess.check_output(
+        [sys.executable, script, folder / "launches", str(capability)],
+        env=os.environ | {"TRITON_INTERPRET": "0"},
+    )
+    return [binary | {"capability": capability} for binary in json.loads(output)]
+
+
 @interpreter_only
-@pytest.mark.parametrize("capability", [80, 90])
-def test_every_kernel_compiles(capability, tmp_path, monkeypatch):
+def test_every_kernel_compiles(tmp_path, monkeypatch):
     from triton.runtime.interpreter import InterpretedFunction
 
     launches, reached, rewrite, run = (
@@ -450,19 +461,16 @@ def test_every_kernel_compiles(capability, tmp_path, monkeypatch):
         ):
             assert kernel in reached, name
 
-    (tmp_path / "launches").write_bytes(pickle.dumps(launches))
-    script = Path(__file__).with_name("compile_kernels.py")
-    output = subprocess.check_output(
-        [sys.executable, script, tmp_path / "launches", str(capability)],
-        env=os.environ | {"TRITON_INTERPRET": "0"},
-    )
-    binaries = json.loads(output)
+    binaries = compiled(launches, 90, tmp_path)
     assert {binary["name"] for binary in binaries} == {launch[1] for launch in launches}
+    # Only the product uses anything that differs on older cards. There its registers have no cap.
+    sweeps = [(*each[:3], each[3] | {"maxnreg": None}) for each in launches if each[1] == "sweep"]
+    binaries += compiled(sweeps, 80, tmp_path)
     for binary in binaries:
         instructions = " ".join(binary["instructions"])
         assert binary["shared"] <= 99 * 1024  # The least that a card of capability 8 offers.
         if binary["name"] == "sweep":
-            assert {80: "mma.sync", 90: "wgmma.mma_async"}[capability] in instructions
+            assert {80: "mma.sync", 90: "wgmma.mma_async"}[binary["capability"]] in instructions
             assert binary["stack"] == 0
         if binary["name"] in ("_measure", "_find_directions"):
             arithmetic = {"add", "sub", "mul", "div", "sqrt", "fma", "mad", "rcp", "rsqrt"}

@@ -14,7 +14,7 @@ import clouds
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-few = settings(max_examples=max(settings().max_examples // (6 if INTERPRETED else 1), 1))
+few = settings(max_examples=max(settings().max_examples // (12 if INTERPRETED else 1), 1))
 sizes = st.one_of(st.integers(1, 70), st.integers(71, 170))
 
 

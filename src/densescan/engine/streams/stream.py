@@ -261,7 +261,8 @@ class Stream:
     def _expiring(self, store: Store, misdated: Int64s) -> Int64s:
         aged = misdated
         if self._max_age is not None:
-            aged = np.append(aged, store.older_than(self._clock.newest, self._scheme.time_limit))
+            aged = store.older_than(self._clock.newest, self._scheme.time_limit)
+            aged = np.union1d(aged, misdated) if len(misdated) else aged
         excess = 0 if self._window is None else store.n_live - len(aged) - self._window
         if excess <= 0:
             return aged

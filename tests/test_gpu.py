@@ -155,8 +155,7 @@ def test_a_clump_too_far_out_for_half_precision_takes_the_tree():
     clump[::10] += 40
     with device.open_device("cuda", None, None, False) as gpu:
         chosen = [
-            filters.choose_filter(rows[:256], len(rows), metric, 1, "auto", gpu)
-            for rows in (X, strays, clump)
+            filters.choose_filter(rows[:256], metric, 1, "auto", gpu) for rows in (X, strays, clump)
         ]
     assert [each.algorithm for each in chosen] == ["brute", "brute", "grid"]
 
@@ -422,7 +421,7 @@ def launch_every_variant():
     DBSCAN(1e-6, metric="geo", device="cuda").fit(narrow[:, :2])
     with device.open_device("cuda", None, None, False) as gpu:
         X = shapes.distant_clumps(rng, 1100, 1)
-        sieve = filters.choose_filter(X, len(X), make_metric("euclidean"), 1e-3, "auto", gpu)
+        sieve = filters.choose_filter(X, make_metric("euclidean"), 1e-3, "auto", gpu)
         sieve.index(formulas.Rows(gpu.tensor(X), None), gpu)
 
 

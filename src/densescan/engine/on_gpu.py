@@ -40,9 +40,7 @@ def fit_on_gpu(X: Any, settings: Settings, sample_weight: Any, name: str) -> Clu
         weights = device_weights(sample_weight, len(points), device)
         sample, metric = _checked_sample(points, settings, device), settings.metric
         assert isinstance(metric, CompiledMetric)
-        filter = choose_filter(
-            sample, len(points), metric, settings.eps, settings.algorithm, device
-        )
+        filter = choose_filter(sample, metric, settings.eps, settings.algorithm, device)
         found = find_clusters(points, sample, weights, filter, settings.min_samples, device)
         return Clustering(
             settings,

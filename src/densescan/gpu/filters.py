@@ -104,7 +104,7 @@ def _thinned(sample: Array, count: int) -> Array:
 
 @np.errstate(all="ignore")
 def choose_filter(
-    sample: Array, n_rows: int, metric: CompiledMetric, eps: float, asked: str, device: Device
+    sample: Array, metric: CompiledMetric, eps: float, asked: str, device: Device
 ) -> Filter:
     plan = plan_search(sample, NO_SIDES, metric, eps, "grid", None)
     sure, maybe = np.array(plan.radii(eps), np.float32).tolist()

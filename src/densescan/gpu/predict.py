@@ -33,7 +33,7 @@ class CoreIndex:
         device: Device,
     ) -> None:
         self.place, sample = device.place, sample_of(cores, device)
-        self._filter = choose_filter(sample, len(cores), metric, eps, asked, device)
+        self._filter = choose_filter(sample, metric, eps, asked, device)
         rows = as_rows(cores, metric)
         if (kept := sociable_rows(rows, eps)) is not None:
             rows, labels = rows.subset(kept), labels[kept]

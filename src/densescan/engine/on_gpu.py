@@ -9,7 +9,7 @@ from densescan.engine.settings import Settings
 from densescan.gpu.dbscan import find_clusters
 from densescan.gpu.device import Device, open_device
 from densescan.gpu.filters import choose_filter
-from densescan.gpu.inputs import as_tensor, device_matrix, device_weights, sample_of
+from densescan.gpu.inputs import as_tensor, check_cells, device_matrix, device_weights, sample_of
 from densescan.gpu.matrices import take_rows
 from densescan.gpu.predict import CoreIndex
 from densescan.inputs.devices import gpu_number, is_on_gpu, same_kind
@@ -29,8 +29,10 @@ def check_available(name: str) -> None:
 
 
 def _checked_sample(points: Any, settings: Settings, device: Device) -> Array:
+    sample, magnitudes = sample_of(points, device)
     with Team(settings.n_jobs) as team:
-        return sample_of(points, device, lambda cells: check_values(cells, settings.metric, team))
+        check_cells(points, magnitudes, lambda cells: check_values(cells, settings.metric, team))
+    return sample
 
 
 def fit_on_gpu(X: Any, settings: Settings, sample_weight: Any, name: str) -> Clustering:

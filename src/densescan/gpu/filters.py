@@ -19,7 +19,7 @@ from densescan.gpu.tree import Tree, build_tree, suits_float32
 from densescan.inputs.sides import NO_SIDES
 from densescan.metrics.base import CompiledMetric
 from densescan.metrics.norms import SquareNorm
-from densescan.runtime.arrays import Array, Doubles
+from densescan.runtime.arrays import Array, Doubles, sample_rows
 from densescan.search.plan import Plan, plan_search
 
 _TREE_WIDTH = 20
@@ -99,7 +99,7 @@ def _is_sharp(sample: Doubles, radius: float) -> bool:
 
 
 def _thinned(sample: Array, count: int) -> Array:
-    return np.ascontiguousarray(sample[:: -(-len(sample) // count)])
+    return sample[sample_rows(len(sample), count)]
 
 
 @np.errstate(all="ignore")

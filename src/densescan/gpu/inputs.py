@@ -39,23 +39,21 @@ def device_matrix(X: Any, device: Device, least_rows: int = 1) -> Tensor:
     return points.to(device.place, dtype).contiguous()
 
 
-def sample_of(X: Tensor, device: Device, check: Callable[[Array], None] | None = None) -> Array:
-    """The rows that the host plans by.
-
-    `check` judges each cell by its column and magnitude. All of X comes to the host only to name
-    a bad one.
-    """
+def sample_of(X: Tensor, device: Device) -> tuple[Array, Array]:
+    """The rows that the host plans by, and a row of each column's largest magnitude."""
     rows = sample_rows(len(X), max(len(heap_sample(len(X))), _LEAST_SAMPLE))
-    sample, magnitudes = survey(X, rows, device)
+    return survey(X, rows, device)
+
+
+def check_cells(X: Tensor, magnitudes: Array, check: Callable[[Array], None]) -> None:
+    """`check` judges a cell by its column and size. All of X comes over only to name a bad one."""
     try:
-        if check:
-            check(magnitudes)
+        check(magnitudes)
     except ValueError:
-        assert check
+        pass
     else:
-        return sample
+        return
     check(X.cpu().numpy())
-    return sample
 
 
 def device_weights(sample_weight: Any, n_rows: int, device: Device) -> Tensor | None:

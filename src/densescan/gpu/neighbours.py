@@ -64,8 +64,8 @@ class Searched:
             roots = find_roots(parents)
             found = lowest_names(self._search, seeking, roots, "Linking cores", roots)
             seeking = (found != _NO_NAME) & seeking
-            ends = torch.stack([roots, found.where(seeking, roots)], 1)
-            take_pairs(Pairs(ends.where(seeking[:, None], 0)), parents, None, LINK)
+            ends = torch.stack([roots, found], 1).where(seeking[:, None], 0)
+            take_pairs(Pairs(ends), parents, None, LINK)
 
     def _attach(self, seeking: Tensor, names: Tensor) -> Tensor:
         return lowest_names(self._search, seeking, names, "Attaching borders")
@@ -126,13 +126,12 @@ class Listed:
         self._take(parents, None, LINK)
 
     def attach(self, names: Tensor) -> Tensor:
-        return self._take(
-            names.clone(), names, LOWEST
-        )  # A core's neighbours have its name or none.
+        best = names.clone()  # A core's neighbours have its name or none.
+        return self._take(best, names, LOWEST)
 
 
 def _list_pairs(search: Search) -> Listed | None:
-    """None as soon as the pairs pass their budget."""
+    """None if the pairs pass their budget."""
     n_rows, device = search.targets.size, search.device
     room = min(n_rows * min(n_rows, _PRODUCT_PAIRS), device.pair_budget())
     try:

@@ -32,7 +32,7 @@ class CoreIndex:
         asked: str,
         device: Device,
     ) -> None:
-        self.place, sample = device.place, sample_of(cores, device)
+        self.place, sample = device.place, sample_of(cores, device)[0]
         self._filter = choose_filter(sample, metric, eps, asked, device)
         rows = as_rows(cores, metric)
         if (kept := sociable_rows(rows, eps)) is not None:

@@ -126,6 +126,14 @@ def test_stray_quotes_swallow_no_rows(cluster, text, line):
     assert cluster(text).refused(f"line {line} has a stray or unclosed quote")
 
 
+@pytest.mark.parametrize("mark", [",", ";", "|", ", "])
+@pytest.mark.parametrize("text", ['"Yes" says he', '"a" or "b"', '"7"th'])
+def test_quotes_round_the_start_of_a_cell_stay(cluster, text, mark):
+    lines = [["a", "x", "y", "b"], [text, "1", "1", '"c, ""d"""'], ["", "1", "2", text]]
+    rows = cluster("\n".join(map(mark.join, lines))).rows
+    assert [(row["a"], row["b"]) for row in rows] == [(text, 'c, "d"'), ("", text)]
+
+
 def test_quotes_that_are_letters(cluster):
     rows = cluster('name\tx\ty\n"Big Al\t1\t1\n"Joe" Jr\t1\t2\n5"\t2\t2\n').rows
     assert [row["name"] for row in rows] == ['"Big Al', '"Joe" Jr', '5"']

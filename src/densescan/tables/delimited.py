@@ -7,6 +7,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 from pyarrow import csv as arrow_csv
@@ -26,13 +27,23 @@ _SIGNED_NUMBER = r"\s*[-+][\d.,' ]+(?:[eE][-+]?\d+)?"
 _WRITE_ROWS = 2**16
 
 
+def _quotes_end_cells(data: bytes, delimiter: str) -> bool:
+    """Whether the quotes pair up, and no text follows a pair, as it does in `"Big" Al`."""
+    letters = np.frombuffer(data, np.uint8)
+    quotes = np.flatnonzero(letters == ord('"'))
+    following = letters.take(quotes[1::2] + 1, mode="clip")
+    return len(quotes) % 2 == 0 and bool(
+        np.isin(following, list(f'"\r\n{delimiter}'.encode())).all()
+    )
+
+
 def _read_regular(data: bytes, encoding: str, layout: Layout, first_line: int) -> pa.Table | None:
     """At Arrow's speed, if every row is one line of the header's width. Arrow lets a stray quote
     swallow rows and knows no comments, so any sign of those leaves the file to `Layout`."""
     names, delimiter = layout.header.names, layout.delimiter
     keys, bare = list(map(str, range(len(names)))), delimiter == "\t" and _HALF_QUOTED.search(data)
-    quotes = 0 if bare or b'"' not in data else data.count(b'"')
-    if quotes % 2 or (layout.spaced and delimiter != " "):
+    quotes = not bare and b'"' in data
+    if (quotes and not _quotes_end_cells(data, delimiter)) or (layout.spaced and delimiter != " "):
         return None
     try:
         table = arrow_csv.read_csv(
@@ -41,7 +52,7 @@ def _read_regular(data: bytes, encoding: str, layout: Layout, first_line: int) -
                 skip_rows=first_line - 1, column_names=keys, encoding=encoding, block_size=2**22
             ),
             arrow_csv.ParseOptions(
-                delimiter=delimiter, quote_char=not bare and '"', newlines_in_values=quotes > 0
+                delimiter=delimiter, quote_char=not bare and '"', newlines_in_values=quotes
             ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(keys, pa.string())),
         ).rename_columns(names)

@@ -64,6 +64,16 @@ class Layout:
         cells = self.split(comment)
         return len(cells) == len(self.header.names) and is_number(cells[0].lstrip("#%/ "))
 
+    def _split_half_quoted(self, line: str) -> list[str]:
+        """Quotes round only the start of a cell are part of its text."""
+        mark, gap = re.escape(self.delimiter), " *" if self.spaced else ""
+        cells = re.findall(rf'(?:^|{mark}){gap}((?:"[^"]*")*[^{mark}]*)', line.strip(" \r\n"))
+        quoted = (re.fullmatch(r'"((?:[^"]|"")*)"\s*', cell) for cell in cells)
+        return [
+            whole[1].replace('""', '"') if whole else cell
+            for whole, cell in zip(quoted, cells, strict=True)
+        ]
+
     def _with_quotes(self, line: str, more: Iterator[Line], taken: list[Line]) -> list[str] | None:
         """None if a quote is astray. The further lines that were read are added to `taken`."""
 
@@ -76,7 +86,7 @@ class Layout:
             cells = self.split(line, further(), strict=True)
         except csv.Error:
             closed = not taken and line.count('"') % 2 == 0  # As in "Big" Al.
-            return self.split(line) if closed and self.delimiter != "\t" else None
+            return self._split_half_quoted(line) if closed and self.delimiter != "\t" else None
         # Two stray quotes can pair up, and would then swallow the numbers of their first line.
         if taken and len(bare := line.split(self.delimiter)) == len(self.header.names):
             opening = next((at for at, cell in enumerate(cells) if re.search("[\r\n]", cell)), 0)

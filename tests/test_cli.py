@@ -34,7 +34,7 @@ def labels_of(run, line):
 
 def test_csv_comes_back_as_it_was(run):
     result = run(f"{FIT} -o out.csv")
-    assert "1 cluster in 4 rows\n1 core, 2 border, 1 noise (25.0%)\n1 rows skipped" in result.out
+    assert "1 cluster in 4 rows\n1 core, 2 border, 1 noise (25.0%)\n1 row skipped" in result.out
     added = ["cluster,role", "0,border", "0,core", "0,border", "-1,noise", ",skipped"]
     expected = [f"{old},{new}" for old, new in zip(CSV.splitlines(), added, strict=True)]
     assert Path("out.csv").read_text().splitlines() == expected

@@ -136,3 +136,4 @@ def test_the_command_chooses_and_reads_rows_as_it_does_locally(run):
     assert run(f"{line} -o local.parquet").status == 0
     roles = ["core", "noise", "core", *["skipped"] * 4]
     assert [list(pd.read_parquet(name).role) for name in ("out", "local.parquet")] == [roles] * 2
+    assert run(f"{line} --decimal comma --where 'lon < 0' --workers 1 -o none").refused("--where")

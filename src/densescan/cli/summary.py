@@ -38,13 +38,17 @@ def columns_line(data: Extract) -> str:
     return f"Columns: {listed}"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def headlines(data: Extract, counts: dict[str, Any], roles: bool = True) -> list[str]:
     used = counts["rows"] - counts["skipped"]
     core, border = counts["core"], counts["border"]
     inside = f"{core:,} core, {border:,} border" if roles else f"{core + border:,} in clusters"
     lines = [
         columns_line(data),
-        f"{counts['clusters']:,} cluster{'' if counts['clusters'] == 1 else 's'} in {used:,} rows",
+        f"{counted(counts['clusters'], 'cluster')} in {counted(used, 'row')}",
         f"{inside}, {counts['noise']:,} noise ({counts['noise'] / used:.1%})",
     ]
     return lines + skipped_lines(data)
@@ -52,7 +56,8 @@ def headlines(data: Extract, counts: dict[str, Any], roles: bool = True) -> list
 
 def skipped_lines(data: Extract) -> list[str]:
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in data.skipped.items())
-    return [f"{sum(data.skipped.values()):,} rows skipped ({reasons})"] if data.skipped else []
+    total = sum(data.skipped.values())
+    return [f"{counted(total, 'row')} skipped ({reasons})"] if total else []
 
 
 def warnings_for(data: Extract, labels: Int64s, has_eps: bool) -> Iterator[str]:

@@ -28,6 +28,10 @@ _LEAST_SAMPLE = 64
 _RIMS_PER_TASK = 4  # Each may be as large as its part.
 
 
+class NoRows(ValueError):
+    pass
+
+
 def check_workers(client: Any) -> None:
     def version() -> str | None:  # Nested, so that it travels whole and imports nothing.
         try:
@@ -176,7 +180,7 @@ def label_blocks(
     sizes, width = [survey.size for survey in surveys], surveys[0].sample.shape[1]
     starts = np.array([0, *itertools.accumulate(sizes)])
     if starts[-1] == 0:
-        raise ValueError("X has no rows.")
+        raise NoRows("X has no rows.")
     if all(survey.weightless for survey in surveys):
         raise ValueError(ALL_WEIGHTS_ZERO)
     if n_parts is None:

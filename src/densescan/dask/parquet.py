@@ -15,7 +15,7 @@ from dask.delayed import delayed
 from distributed import KilledWorker
 from pyarrow import parquet
 
-from densescan.dask.graph import label_blocks
+from densescan.dask.graph import NoRows, label_blocks
 from densescan.runtime.arrays import Array, Int64s
 from densescan.tables.cells import is_text, plain
 from densescan.tables.columns import hemisphere_columns
@@ -124,6 +124,9 @@ def cluster_files(
         if len(list(folder.rglob("part-*.parquet"))) != len(writes):
             raise ValueError(f"The workers do not share {out.parent.resolve()} with this machine.")
         folder.rename(out)
+    except NoRows:
+        failing = " or fails --where" if choice.where else ""
+        raise ValueError(f"No row is left to use: each is blank or invalid{failing}.") from None
     except KilledWorker:
         raise ValueError("Workers kept dying, most likely for lack of memory.") from None
     finally:

@@ -29,7 +29,7 @@ _WRITE_ROWS = 2**16
 
 def _quotes_end_cells(data: bytes, delimiter: str) -> bool:
     """Whether the quotes pair up, and no text follows a pair, as it does in `"Big" Al`."""
-    letters = np.frombuffer(data, np.uint8)
+    letters = np.frombuffer(data, np.uint8)[: data.rfind(b'"') + 2]
     quotes = np.flatnonzero(letters == ord('"'))
     following = letters.take(quotes[1::2] + 1, mode="clip")
     return len(quotes) % 2 == 0 and bool(

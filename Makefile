@@ -3,7 +3,7 @@ BIN := .venv/bin
 
 PYTEST := pytest -q --numprocesses=auto --maxprocesses=4 --dist=worksteal
 
-.PHONY: demo test lint bench fuzz test-bounds test-avx2 test-generic test-oldest
+.PHONY: demo docs test lint bench fuzz test-bounds test-avx2 test-generic test-oldest
 
 demo: .venv/core
 	$(BIN)/densescan cluster examples/towns.csv --eps 10km --min-samples 10
@@ -16,6 +16,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/docs
+	$(BIN)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks $(ARGS)
@@ -46,6 +49,6 @@ $(BIN)/python:
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
-.venv/dev .venv/bench: pyproject.toml | $(BIN)/python
+.venv/dev .venv/docs .venv/bench: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[$(@F)]"
 	touch $@

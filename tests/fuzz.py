@@ -138,7 +138,7 @@ def use_model(path):
     assert model.labels_.ndim == 1
     if isinstance(model, densescan.DBSCAN):
         model.summary()
-        if model._model.cluster_facts is None:
+        if model._model.saved_summary is None:
             model.assign_noise()
     if isinstance(model, densescan.HDBSCAN):
         model.dbscan_clustering(0.3)

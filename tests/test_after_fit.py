@@ -11,9 +11,9 @@ from scipy.sparse import csr_array
 from sklearn.exceptions import NotFittedError
 
 from densescan import DBSCAN, distance
-from densescan.algorithms import nearest
 from densescan.runtime import progress
-from densescan.runtime.threads import Team
+from densescan.runtime.threads import ThreadPool
+from densescan.search.knn import in_tree
 
 HERE = np.zeros((5, 1))
 TIMES = pd.Timestamp("2026-03-29 00:10") + pd.to_timedelta([0, 30, 60, 91, 100], "min")
@@ -118,7 +118,7 @@ def test_the_index_is_built_once_and_the_data_is_copied(monkeypatch):
     model = DBSCAN(1, min_samples=2).fit(X)
     X[:] = model.labels_[:] = 99
     assert_array_equal(model.predict(LINE), [0, 0, 0, 1, 1, -1])
-    monkeypatch.setattr(nearest.NearestIndex, "__init__", None)
+    monkeypatch.setattr(in_tree.TreeIndex, "__init__", None)
     assert_array_equal(model.assign_noise(), [0, 0, 0, 1, 1, 1])
     assert_array_equal(model.assign_noise(18.9), [0, 0, 0, 1, 1, -1])
 
@@ -190,8 +190,10 @@ def test_memory_mapped_input(tmp_path):
 
 
 def test_n_jobs_may_change_after_the_fit(monkeypatch):
-    model, asked, start = DBSCAN(1, min_samples=2, n_jobs=2).fit(LINE), [], Team.__init__
-    monkeypatch.setattr(Team, "__init__", lambda *given: (asked.append(given[1]), start(*given))[1])
+    model, asked, start = DBSCAN(1, min_samples=2, n_jobs=2).fit(LINE), [], ThreadPool.__init__
+    monkeypatch.setattr(
+        ThreadPool, "__init__", lambda *given: (asked.append(given[1]), start(*given))[1]
+    )
     model.set_params(n_jobs=1).predict(LINE)
     model.assign_noise()
     assert set(asked) == {1}

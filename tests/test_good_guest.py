@@ -20,8 +20,8 @@ from threadpoolctl import threadpool_info
 
 import densescan
 from densescan import DBSCAN
-from densescan.runtime import compiler
-from densescan.runtime.threads import Team
+from densescan.runtime.jit import compiler
+from densescan.runtime.threads import ThreadPool
 
 GRID = np.indices((100, 100)).reshape(2, -1).T
 
@@ -74,13 +74,13 @@ def test_memory_does_not_depend_on_eps():
 
 def test_joblib_workers_limit_the_threads(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert (Team().size, Team(-1).size, Team(3).size) == (1, 1, 3)
+    assert (ThreadPool().size, ThreadPool(-1).size, ThreadPool(3).size) == (1, 1, 3)
 
 
 def test_ctrl_c_stops_a_fit_of_hours():
     code = """
 import threading, numpy as np, densescan
-from densescan.algorithms import count
+from densescan.algorithms.dbscan import count_neighbours as count
 X = np.random.default_rng(0).random((1_000_000, 24))
 model = densescan.DBSCAN(1.5, min_samples=10**6, algorithm="grid")
 model.fit(X[:100])
@@ -141,7 +141,7 @@ def test_a_read_only_install_and_an_edited_one(tmp_path):
     environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
     python(DISTANCE, **environment)
     assert python(DISTANCE, **environment) == "2.0 0\n"
-    with (package / "runtime" / "lanes.py").open("a") as file:
+    with (package / "runtime" / "jit" / "lanes.py").open("a") as file:
         file.write("# A change to a file that kernels call into.\n")
     assert python(DISTANCE, **environment) != "2.0 0\n"
 

@@ -24,7 +24,9 @@ from densescan.metrics.catalogue import make_metric
 
 torch, triton = pytest.importorskip("torch"), pytest.importorskip("triton")
 
-from densescan.gpu import device, filters, formulas, neighbours, order, search  # noqa: E402
+from densescan.gpu import device, formulas  # noqa: E402
+from densescan.gpu.dbscan import neighbours  # noqa: E402
+from densescan.gpu.search import batches, filters, order  # noqa: E402
 
 INTERPRETED = triton.knobs.runtime.interpret
 PLACE = "cpu" if INTERPRETED else "cuda"
@@ -135,15 +137,15 @@ def test_whole_nodes_are_counted_with_negative_weights(n, surplus):
 
 def test_heaps_that_lie_eps_apart_are_merged(monkeypatch):
     measured = []
-    measure = search.measure
-    monkeypatch.setattr(search, "measure", lambda *a: measured.append(len(a[3])) or measure(*a))
+    measure = batches.measure
+    monkeypatch.setattr(batches, "measure", lambda *a: measured.append(len(a[3])) or measure(*a))
     X = np.random.default_rng(0).integers(4, size=(5000, 1)) * 0.1
     assert_as_on_cpu(X, 0.1, min_samples=3000, new=X[:30] + 0.05)
     assert 0 < sum(measured) < 200
 
 
 def test_unsure_pairs_past_their_buffer(algorithm, monkeypatch):
-    monkeypatch.setattr(search, "_UNSURE_ROOM", 1)
+    monkeypatch.setattr(batches, "_UNSURE_ROOM", 1)
     X = np.delete(np.indices((10, 10)).reshape(2, -1).T, [14, 37, 52, 55], axis=0)
     assert_as_on_cpu(X, 1, algorithm=algorithm, new=X + 0.5)
 
@@ -205,7 +207,7 @@ def test_tensors_come_back_as_tensors(name, resident, tmp_path):
 def test_a_fit_asks_little_of_the_host(width, metric, resident, monkeypatch):
     from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
-    calls, run = [], type(search.walk).run
+    calls, run = [], type(batches.walk).run
 
     class Counter(TorchDispatchMode):
         def __torch_dispatch__(self, function, types, arguments=(), options=None):
@@ -216,7 +218,7 @@ def test_a_fit_asks_little_of_the_host(width, metric, resident, monkeypatch):
         with _disable_current_modes():
             return run(*arguments, **options)
 
-    monkeypatch.setattr(type(search.walk), "run", uncounted)
+    monkeypatch.setattr(type(batches.walk), "run", uncounted)
     X = np.random.default_rng(0).integers(30, size=(200, width)).astype("f4")
     eps = np.sort(densescan.distance(X[0], X, metric))[3]  # So that some pairs are unsure.
     X = resident(X)
@@ -308,7 +310,7 @@ def test_the_command(run):
     assert facts["settings"]["device"] != "cpu"
     assert run("predict model in.csv --device cuda --json").facts["clustered"] == 4
     assert run(f"{line} --method hdbscan").refused("--device cuda does not go with --method")
-    assert run(f"{line} --by x").refused("--device cuda does not go with --time or --by")
+    assert run(f"{line} --by x").refused("--device cuda does not go with --by")
     assert run("cluster in.csv --method hdbscan --min-samples 2 --save other").status == 0
     assert run("predict other in.csv --device cuda").refused("does not go with HDBSCAN")
     assert run("cluster in.csv --device tpu").refused("device 'tpu' is unknown")
@@ -322,10 +324,10 @@ def test_the_command(run):
     [
         ({"algorithm": "hnsw"}, {}, "hnsw"),
         ({"periodic": [9, 9]}, {}, "periodic"),
-        ({"eps": "auto"}, {}, "suggest_eps"),
+        ({"eps": "auto"}, {}, "choosing eps"),
         ({"metric": "precomputed"}, {}, "precomputed"),
         ({"metric": "hamming"}, {}, "hamming"),
-        ({"metric": "seuclidean"}, {}, "without V"),
+        ({"metric": "seuclidean"}, {}, "without metric_params"),
         ({"time_eps": 1}, {"times": [0, 1]}, "times"),
         ({}, {"groups": [0, 1]}, "groups"),
         ({}, {"X": csr_array(np.eye(2))}, "sparse"),
@@ -380,7 +382,7 @@ def test_running_out_of_memory_says_what_to_lower(monkeypatch):
     def refuse(*arguments):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(search, "new_notes", refuse)
+    monkeypatch.setattr(batches, "new_notes", refuse)
     with pytest.raises(MemoryError, match="Lower batch_size"):
         DBSCAN(device="cuda").fit([[0]])
 

@@ -14,8 +14,8 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from densescan import DBSCAN, HDBSCAN, OPTICS, k_distances, load, suggest_eps, sweep
-from densescan.algorithms import nearest_lists
 from densescan.runtime.arrays import sample_rows
+from densescan.search.knn import lists
 
 pytestmark = pytest.mark.filterwarnings("ignore:All reachability")
 
@@ -81,7 +81,7 @@ def test_core_distances_and_the_sweep(data, job, algorithm):
     X, metric, D, k = job
     k -= data.draw(st.integers(0, 1))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(nearest_lists, "_LEAST_BUDGET", 1)
+        patch.setattr(lists, "_LEAST_BUDGET", 1)
         assert_array_equal(k_distances(X, k, metric, algorithm=algorithm), np.sort(D)[:, k - 1])
     swept = sweep(X, k, metric, algorithm=algorithm)
     for _ in range(3):
@@ -102,7 +102,7 @@ def test_hdbscan_has_the_true_tree_whatever_the_row_order(job, rng, size, method
     model = HDBSCAN(size, k, metric=metric, cluster_selection_method=method, alpha=alpha, n_jobs=3)
     labels, cores = model.fit_predict(X), np.sort(D)[:, k - 1]
     weights = brute_order(np.maximum(D / alpha, cores), cores)[1]
-    assert_array_equal(np.sort(model._model.hierarchy.line.gaps), np.sort(weights))
+    assert_array_equal(np.sort(model._model.dendrogram.gaps), np.sort(weights))
     if metric != "cosine":
         assert_array_equal(model.predict(X)[labels >= 0], labels[labels >= 0])
     rows, strengths = rng.permutation(len(D)), model.probabilities_

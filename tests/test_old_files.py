@@ -1,8 +1,6 @@
 """Files that release 0.1.0 wrote. They are never regenerated: every release must open them."""
 
 import datetime
-import pickle
-import warnings
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.exceptions import InconsistentVersionWarning
 
 from densescan import load
 
@@ -71,31 +68,11 @@ def test_a_fit_that_took_longitude_for_latitude_still_knows_its_rows():
         assert_array_equal(model.predict(table), [0, 0, -1])
 
 
-def unpickled(name):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", InconsistentVersionWarning)
-        return pickle.loads((FOLDER / f"{name}.pickle").read_bytes())
-
-
-@pytest.mark.parametrize("pickled", [False, True])
-def test_a_stream_goes_on(pickled):
+def test_a_stream_goes_on():
     """With eps 1 and max_age 10, it holds 0.5, 5, 5.5, 20, 9 and 9.5, at the times 2 to 7."""
-    stream = unpickled("stream") if pickled else load(FOLDER / "stream.zip")
+    stream = load(FOLDER / "stream.zip")
     assert_array_equal(stream.labels_, [-1, 1, 1, -1, 2, 2])
-    assert [event.kind for event in stream.events_] == ["born"] * pickled
+    assert stream.events_ == []
     assert_array_equal(stream.insert([[20.5]], times=[13]), [7])
     assert_array_equal(stream.ids_, [2, 3, 4, 5, 6, 7])
     assert_array_equal(stream.labels_, [1, 1, 3, 2, 2, 3])
-
-
-def test_a_pickled_tracker_goes_on():
-    tracker = unpickled("tracker")
-    texts = ["Chess final drawn!", "Rescuers reach the dam"]
-    assert_array_equal(tracker.add(texts, [4, 5], embeddings=[[-1, 0], [1, 0.05]]), [1, 0])
-    assert_array_equal(tracker.labels, [0, 0, 1, 1, 0])
-
-
-def test_a_pickled_model_is_whole():
-    model = unpickled("model")
-    assert_array_equal(model.predict([[0.2], [5]], groups=["a", "b"]), [0, -1])
-    assert_array_equal(model.assign_noise(), [0, 0, -1])

@@ -7,7 +7,7 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import make_moons
 
 from densescan import scores
-from densescan.runtime.threads import Team
+from densescan.runtime.threads import ThreadPool
 
 
 @pytest.mark.parametrize(
@@ -73,10 +73,12 @@ def test_classes_match_by_value(truth):
 
 @pytest.mark.parametrize("score", [scores.dbcv, scores.evaluate])
 def test_n_jobs_is_honoured(score, monkeypatch):
-    sizes, split = [], Team.split
-    monkeypatch.setattr(Team, "split", lambda *given: (sizes.append(given[0].size), split(*given)))
+    sizes, split = [], ThreadPool.split
+    monkeypatch.setattr(
+        ThreadPool, "split", lambda *given: (sizes.append(given[0].size), split(*given))
+    )
     X, y = make_moons(100, noise=0.05, random_state=0)
     for n_jobs in (1, 3):
         sizes.clear()
         score(X, y, n_jobs=n_jobs)
-        assert set(sizes) == {Team(n_jobs).size}
+        assert set(sizes) == {ThreadPool(n_jobs).size}

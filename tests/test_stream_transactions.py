@@ -42,7 +42,7 @@ def test_a_large_insert_that_fails_leaves_no_trace(error, monkeypatch, tmp_path)
     model = StreamingDBSCAN(0.01).fit(X[:2000])
     before = state(model)
     with monkeypatch.context() as patch, pytest.raises(error):  # noqa: PT012
-        patch.setattr(clusters, "name_rows", fail)
+        patch.setattr(clusters, "run_dbscan", fail)
         model.insert(X[2000:])
     model.save(tmp_path / "state")
     assert_equal(state(model), before)

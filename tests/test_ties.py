@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from oracle import assert_textbook, distances, nearest_core_labels
 
 from densescan import DBSCAN, StreamingDBSCAN
-from densescan.metrics import judge
+from densescan.metrics import exact
 
 METRICS = [
     {"metric": "euclidean"},
@@ -62,14 +62,14 @@ def test_a_tie_between_heaps_goes_to_the_lowest_row_in_time():
 def exact_distances(monkeypatch):
     """Counts the calls of the reference formula."""
     signature = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
-    formula, calls = signature(judge._address()), [0]
+    formula, calls = signature(exact._address()), [0]
 
     @signature
     def counted(*arguments):
         calls[0] += 1
         return formula(*arguments)
 
-    monkeypatch.setattr(judge, "_address", lambda: ctypes.cast(counted, ctypes.c_void_p).value)
+    monkeypatch.setattr(exact, "_address", lambda: ctypes.cast(counted, ctypes.c_void_p).value)
     return calls
 
 

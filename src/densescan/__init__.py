@@ -1,11 +1,12 @@
 """Exact density clustering in linear memory, with scikit-learn's interface."""
 
+import pkgutil
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from densescan.engine.distance import distance
-    from densescan.engine.sweep import k_distances, suggest_eps, sweep
+    from densescan.engine.eps.sweep import k_distances, suggest_eps, sweep
     from densescan.estimators.dbscan import DBSCAN, dbscan
     from densescan.estimators.hdbscan import HDBSCAN
     from densescan.estimators.loading import load
@@ -34,10 +35,10 @@ _HOMES = {
     "StreamingDBSCAN": "estimators.streaming",
     "dbscan": "estimators.dbscan",
     "distance": "engine.distance",
-    "k_distances": "engine.sweep",
+    "k_distances": "engine.eps.sweep",
     "load": "estimators.loading",
-    "suggest_eps": "engine.sweep",
-    "sweep": "engine.sweep",
+    "suggest_eps": "engine.eps.sweep",
+    "sweep": "engine.eps.sweep",
 }
 _MODULES = ("dask", "plot", "scores", "stories")
 
@@ -48,6 +49,11 @@ def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def _new(name: str) -> object:
+    """Pickles call this, so that they name a public class and not the module that it lives in."""
+    return object.__new__(pkgutil.resolve_name(name))
 
 
 def __dir__() -> list[str]:

@@ -1,8 +1,8 @@
 """Disjoint sets that many threads may join at once."""
 
 from densescan.runtime.arrays import Int32s
-from densescan.runtime.compiler import inline
-from densescan.runtime.machine import compare_and_swap, shared_read, signed
+from densescan.runtime.jit.compiler import inline
+from densescan.runtime.jit.machine import compare_and_swap, shared_read, signed
 
 
 @inline

@@ -1,5 +1,6 @@
 """`densescan cluster`: label the rows of a file."""
 
+import math
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,20 +8,17 @@ from typing import TYPE_CHECKING, Any
 from densescan.cli import distributed
 from densescan.cli import options as shared
 from densescan.cli.options import Options, number_or_text
+from densescan.engine.parameters import DbscanParameters, HdbscanParameters, OpticsParameters
 
 if TYPE_CHECKING:
-    from densescan.engine.clustering import Clustering
     from densescan.tables.extract import Extract
 
 _SETTINGS = (
     "method eps min_samples weight by time within where scale pca min_cluster_size min_duration "
     "assign_noise"
 )
-_UNSUPPORTED = {
-    "dbscan": (),
-    "hdbscan": ("weight", "time", "by"),
-    "optics": ("weight", "time", "by", "save"),
-}
+_METHODS = ("dbscan", "hdbscan", "optics")
+_LOCAL_STEPS = "scale pca min_cluster_size min_duration assign_noise clusters plot report jobs"
 
 
 def add_to(commands: Any) -> None:
@@ -40,7 +38,7 @@ def add_to(commands: Any) -> None:
         help="how close neighbours are: a length such as 500m, 2km or 1mi for latitude and "
         "longitude, or a number in the columns' units (default: chosen, and printed)",
     )
-    add("--method", choices=list(_UNSUPPORTED), default="dbscan", help="(default dbscan)")
+    add("--method", choices=_METHODS, default="dbscan", help="(default dbscan)")
     add("--weight", metavar="COLUMN", help="what each row counts for")
     add(
         "--within",
@@ -68,17 +66,47 @@ def add_to(commands: Any) -> None:
     distributed.add_options(parser)
 
 
-def _check(options: Options) -> None:
-    """Everything that can be refused before the file is read."""
-    from densescan.cli.summary import check_streams
-    from densescan.engine.choose_device import gpu_engine
+def _check_support(options: Options, on_dask: bool) -> None:
     from densescan.engine.settings import check_settings
+    from densescan.engine.support import Feature
+
+    def flag(*names: str) -> str:
+        return next((f"--{name.replace('_', '-')}" for name in names if getattr(options, name)), "")
+
+    metric, method = shared.stated_metric(options) or "euclidean", f"--method {options.method}"
+    settings = check_settings(
+        DbscanParameters(min_samples=options.min_samples, metric=metric, n_jobs=options.jobs)
+    )
+    if options.eps is not None:
+        settings.metric.check_eps(options.eps)
+    used: dict[Feature, bool | str] = {
+        Feature.DASK: on_dask,
+        Feature.TIMES: flag("time", "within"),
+        Feature.GROUPS: flag("by"),
+        Feature.WEIGHTS: flag("weight"),
+    }
+    settings.check_support(
+        {
+            Feature.HDBSCAN: options.method == "hdbscan" and method,
+            Feature.OPTICS: options.method == "optics" and method,
+            Feature.GPU: options.device != "cpu" and f"--device {options.device}",
+            Feature.SAVING: flag("save", "keep_rows"),
+            Feature.LOCAL_STEPS: flag(*_LOCAL_STEPS.split()),
+            **used,
+        }
+    )
+    # A missing eps is chosen on the CPU, wherever the fit then runs.
+    settings.check_support({Feature.CHOOSING_EPS: options.eps is None, **used})
+
+
+def _check(options: Options) -> None:
+    """Everything else that can be refused before the file is read."""
+    from densescan.cli.summary import check_streams
+    from densescan.engine.dbscan.model import gpu_engine
     from densescan.inputs.parameters import duration
-    from densescan.tables.formats import ROW_ENDINGS, TABLE_ENDINGS
+    from densescan.tables.formats.catalogue import ROW_ENDINGS, TABLE_ENDINGS
     from densescan.tables.write import check_destinations
 
-    options.eps = None if options.eps == "auto" else options.eps
-    shared.check_column_options(options)
     check_streams(options)
     if (options.time is None) != (options.within is None) or (
         options.min_duration and not options.time
@@ -89,11 +117,6 @@ def _check(options: Options) -> None:
     for name in ("within", "min_duration"):
         if getattr(options, name) is not None:
             duration(f"--{name.replace('_', '-')}", getattr(options, name))
-    for name in _UNSUPPORTED[options.method]:
-        if getattr(options, name):
-            raise ValueError(f"--{name} does not go with --method {options.method}.")
-    if options.eps is None and (options.weight or options.time or options.by):
-        raise ValueError("With --weight, --time or --by, eps cannot be chosen for you. Give --eps.")
     if options.report:
         from densescan.report.page import check_available
 
@@ -104,40 +127,16 @@ def _check(options: Options) -> None:
         (options.report, (".html", ".htm")),
     ]
     check_destinations([options.file], outputs)
-    metric = shared.stated_metric(options) or "euclidean"
-    eps = 1 if options.eps is None else options.eps
-    settings = check_settings(
-        eps=eps, min_samples=options.min_samples, metric=metric, n_jobs=options.jobs
-    )
     if options.device != "cpu":
-        if options.method != "dbscan":
-            raise ValueError(
-                f"--device {options.device} does not go with --method {options.method}."
-            )
-        if options.time or options.by:
-            raise ValueError(f"--device {options.device} does not go with --time or --by.")
-        gpu_engine(settings, None, None, None).check_available(options.device)
+        gpu_engine().check_available(options.device)
 
 
-def _fit_dbscan(options: Options, data: "Extract", X: Any, common: dict[str, Any]) -> "Clustering":
-    from densescan.engine.fit import fit_dbscan
-    from densescan.engine.prune import prune
-    from densescan.engine.settings import check_settings
-    from densescan.engine.sweep import suggest_eps
-    from densescan.inputs.parameters import duration
-
-    eps = shared.rounded(suggest_eps(X, **common)) if options.eps is None else options.eps
-    settings = check_settings(eps=eps, time_eps=options.within, **common)
-    model = fit_dbscan(X, settings, data.weights, data.times, data.groups, options.device)
-    if options.min_cluster_size or options.min_duration:
-        least = duration("--min-duration", options.min_duration) if options.min_duration else None
-        model = prune(model, options.min_cluster_size, least)
-    return model
-
-
-def _fit(options: Options, data: "Extract", X: Any, metric: str) -> "Clustering":
-    from densescan.engine.hdbscan import fit_hdbscan
+def _fit(options: Options, data: "Extract", X: Any, metric: str) -> Any:
+    from densescan.engine.dbscan.fit import fit_dbscan
+    from densescan.engine.eps.sweep import suggest_eps
+    from densescan.engine.hdbscan.fit import fit_hdbscan
     from densescan.engine.optics import fit_optics
+    from densescan.inputs.parameters import duration
 
     common = {
         "min_samples": options.min_samples,
@@ -145,35 +144,49 @@ def _fit(options: Options, data: "Extract", X: Any, metric: str) -> "Clustering"
         "n_jobs": options.jobs,
         "verbose": sys.stderr.isatty(),
     }
-    if options.method == "dbscan":
-        return _fit_dbscan(options, data, X, common)
-    common["min_cluster_size"] = options.min_cluster_size or max(options.min_samples, 2)
+    least, eps = options.min_cluster_size or max(options.min_samples, 2), options.eps
     if options.method == "hdbscan":
-        return fit_hdbscan(X, cluster_selection_epsilon=options.eps or 0, **common)
-    return fit_optics(X, max_eps=options.eps or float("inf"), **common).model
+        return fit_hdbscan(
+            X, HdbscanParameters(least, cluster_selection_epsilon=eps or 0, **common)
+        )
+    if options.method == "optics":
+        return fit_optics(
+            X, OpticsParameters(max_eps=eps or math.inf, min_cluster_size=least, **common)
+        )
+    eps = eps or shared.rounded(suggest_eps(X, **common))
+    given = DbscanParameters(eps, time_eps=options.within, device=options.device, **common)
+    model = fit_dbscan(X, given, data.weights, data.times, data.groups)
+    if not (options.min_cluster_size or options.min_duration):
+        return model
+    span = duration("--min-duration", options.min_duration) if options.min_duration else None
+    return model.pruned(options.min_cluster_size, span)
 
 
 def run(options: Options) -> None:
+    from densescan.cli.reading import as_list_option, read_features, transformed
     from densescan.inputs.devices import check_device
 
     options.device = check_device(options.device)
-    if options.scheduler or options.workers is not None or options.memory_limit:
+    options.eps = None if options.eps == "auto" else options.eps
+    on_dask = bool(options.scheduler or options.workers is not None or options.memory_limit)
+    shared.check_column_options(options)
+    _check_support(options, on_dask)
+    if on_dask:
         distributed.run(options)
         return
     _check(options)
 
     from densescan.cli import summary
-    from densescan.engine.predict import assign_noise
-    from densescan.engine.saving import save_model
+    from densescan.engine.saving import save_file
     from densescan.tables.clusters import cluster_table, write_clusters
     from densescan.tables.roles import roles_of
 
-    data, metric = shared.read_features(options)
-    transform, X = shared.transformed(options, data)
+    data, metric = read_features(options)
+    transform, X = transformed(options, data)
     with data.naming_cells():
         model = _fit(options, data, X, metric)
-    model.transform, eps, has_eps = transform, model.settings.eps, options.method == "dbscan"
-    labels = assign_noise(model) if options.assign_noise else model.labels
+    model.transform, eps, has_eps = transform, model.typical_distance, options.method == "dbscan"
+    labels = model.assign_noise() if options.assign_noise else model.labels
     table = cluster_table(data, model, labels)
     roles = roles_of(model.labels, model.core_rows)
     counts = summary.count_roles(data, labels, roles)
@@ -191,9 +204,9 @@ def run(options: Options) -> None:
         write_clusters(table, data, labels, margin, options.clusters)
     if options.save:
         choice = data.choice
-        time = shared.as_list_option(choice.time) if choice.time else None
+        time = as_list_option(choice.time) if choice.time else None
         columns = {"names": choice.features, "time": time, "by": list(choice.by) or None}
-        save_model(options.save, model, columns, options.keep_rows)
+        save_file(options.save, model, columns, options.keep_rows)
     if options.plot or options.report:
         from densescan.cli import pictures
 

@@ -12,11 +12,6 @@ from typing import Any
 from densescan.cli import options as shared
 from densescan.cli.options import Options
 
-_LOCAL_ONLY = (
-    "time by within scale pca min_cluster_size min_duration assign_noise clusters plot "
-    "report save keep_rows jobs"
-)
-
 
 def add_options(parser: Any) -> None:
     add = parser.add_argument_group("on Dask, from Parquet files to a folder").add_argument
@@ -27,22 +22,12 @@ def add_options(parser: Any) -> None:
 
 def _check(options: Options) -> list[Path]:
     """Returns the input files."""
-    shared.check_column_options(options)
     if (options.scheduler is None) == (options.workers is None) or (
         options.scheduler and options.memory_limit
     ):
         raise ValueError("Give either --scheduler, or --workers with any --memory-limit.")
-    if options.device != "cpu":
-        raise ValueError(f"--device {options.device} does not run on Dask.")
-    for name in _LOCAL_ONLY.split():
-        if getattr(options, name):
-            raise ValueError(f"--{name.replace('_', '-')} does not run on Dask.")
-    if (
-        options.method != "dbscan"
-        or options.eps in (None, "auto")
-        or str(options.output) in ("None", "-")
-    ):
-        raise ValueError("On Dask, give --eps and -o FOLDER; the method is dbscan.")
+    if str(options.output) in ("None", "-"):
+        raise ValueError("On Dask, give -o FOLDER.")
     if options.output.exists() and (options.output.is_file() or any(options.output.iterdir())):
         raise ValueError(f"{options.output} exists already. Name a new or empty folder.")
     if not options.output.parent.is_dir():
@@ -71,9 +56,9 @@ def run(options: Options) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
+    from densescan.cli.reading import choose_columns, reading_of
     from densescan.dask.client import local_client, remote_client
     from densescan.dask.parquet import chunks_of, cluster_files
-    from densescan.engine.settings import check_settings
     from densescan.inputs.parameters import positive_integer
     from densescan.tables.source import Source
 
@@ -82,10 +67,9 @@ def run(options: Options) -> None:
         start = [batch for batch, _ in zip(file.iter_batches(1000), range(1), strict=False)]
         source = Source(str(paths[0]), pa.Table.from_batches(start, file.schema_arrow))
     metric = shared.stated_metric(options) or "euclidean"
-    reading = shared.reading_of(options)
-    choice = shared.choose_columns(source, options, reading, metric)
+    reading = reading_of(options)
+    choice = choose_columns(source, options, reading, metric)
     settings = {"eps": options.eps, "min_samples": options.min_samples, "metric": metric}
-    check_settings(**settings)
     if options.scheduler:
         connection = remote_client(options.scheduler)
     else:

@@ -23,7 +23,7 @@ def add_to(commands: Any) -> None:
         "--plot", type=Path, metavar="FILE", help="the k-distance curve and the sweep, as a picture"
     )
     add("--json", action="store_true", help="print the result as JSON")
-    shared.add_column_options(parser, sides=False)
+    shared.add_column_options(parser, constraints=False)
     shared.add_file_options(parser)
 
 
@@ -31,14 +31,15 @@ def run(options: Options) -> None:
     import pyarrow as pa
 
     from densescan.cli import summary
-    from densescan.engine.sweep import sweep
-    from densescan.tables.json_files import records_of, to_json
+    from densescan.cli.reading import read_features, transformed
+    from densescan.engine.eps.sweep import sweep
+    from densescan.tables.formats.json_files import records_of, to_json
     from densescan.tables.write import check_destinations
 
     shared.check_column_options(options)
     check_destinations([options.file], [(options.plot, shared.picture_endings(options))])
-    data, metric = shared.read_features(options)
-    _, X = shared.transformed(options, data)
+    data, metric = read_features(options)
+    _, X = transformed(options, data)
     with data.naming_cells():
         swept = sweep(
             X, options.min_samples, metric, n_jobs=options.jobs, verbose=sys.stderr.isatty()

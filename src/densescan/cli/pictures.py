@@ -8,18 +8,18 @@ from typing import Any
 
 import pyarrow as pa
 
+from densescan.engine.eps.sweep import Sweep, k_distances
 from densescan.engine.settings import Settings
-from densescan.engine.sweep import Sweep, k_distances
 from densescan.plot import curves
 from densescan.plot.canvas import offscreen_figure, save_figure
 from densescan.plot.scatter import clusters
 from densescan.plot.view import view_of
 from densescan.report.page import MOST_POINTS, write_report
 from densescan.runtime.arrays import Array, Int64s
-from densescan.tables.cells import is_text, plain
 from densescan.tables.extract import Extract
-from densescan.tables.json_files import records_of, to_json
-from densescan.tables.numbers import parse_numbers
+from densescan.tables.formats.json_files import records_of, to_json
+from densescan.tables.parsing.cells import is_text, plain
+from densescan.tables.parsing.numbers import parse_numbers
 from densescan.tables.source import Reading, Source
 
 _MOST_CLUSTER_COLUMNS = 20

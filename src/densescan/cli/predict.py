@@ -26,11 +26,17 @@ def add_to(commands: Any) -> None:
 
 def run(options: Options) -> None:
     from densescan.cli import summary
-    from densescan.engine.clustering import Clustering
-    from densescan.engine.predict import predict
+    from densescan.cli.reading import (
+        as_list_option,
+        choose_columns,
+        extract_rows,
+        open_source,
+        reading_of,
+    )
     from densescan.engine.saving import load_file
+    from densescan.engine.streams.stream import Stream
     from densescan.inputs.devices import check_device
-    from densescan.tables.formats import ROW_ENDINGS
+    from densescan.tables.formats.catalogue import ROW_ENDINGS
     from densescan.tables.roles import roles_of
     from densescan.tables.write import check_destinations
 
@@ -39,19 +45,19 @@ def run(options: Options) -> None:
     summary.check_streams(options)
     check_destinations([options.file, options.model], [(options.output, ROW_ENDINGS)])
     model, saved = load_file(options.model)
-    if not isinstance(model, Clustering):
+    if isinstance(model, Stream):
         raise ValueError(
             f"{options.model} is the state of a stream, not a model from `cluster --save`."
         )
     options.time = options.time or saved.get("time")
-    options.by = options.by or shared.as_list_option(saved.get("by") or [])
+    options.by = options.by or as_list_option(saved.get("by") or [])
     names = None if options.columns or options.lat else saved.get("names") or None
-    reading, dated = shared.reading_of(options, names), "M" in (model.scheme.time_type or "")
-    source, metric = shared.open_source(options, reading), model.settings.metric.name
-    choice = shared.choose_columns(source, options, reading, metric, dated, names)
-    data = shared.extract_rows(source, choice, reading)
+    reading, dated = reading_of(options, names), "M" in (model.scheme.time_type or "")
+    source, metric = open_source(options, reading), model.settings.metric.name
+    choice = choose_columns(source, options, reading, metric, dated, names)
+    data = extract_rows(source, choice, reading)
     with data.naming_cells():
-        labels = predict(model, data.X, data.times, data.groups, device)
+        labels = model.predict(data.X, data.times, data.groups, device)
     roles = roles_of(labels)
     summary.write_output(options, data, labels, roles)
     counts = summary.count_roles(data, labels, roles)

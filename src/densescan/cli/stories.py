@@ -49,8 +49,8 @@ def _check(options: Options) -> None:
 
 
 def _text_column(data: "Extract", name: str) -> list[Any]:
-    from densescan.tables.cells import tidy_text
     from densescan.tables.columns import find_column
+    from densescan.tables.parsing.cells import tidy_text
 
     cells = data.source.table[find_column(data.source, name)]
     return list(tidy_text(cells).take(data.rows).to_pylist())
@@ -78,6 +78,7 @@ def run(options: Options) -> None:
     import pyarrow as pa
 
     from densescan.cli import summary
+    from densescan.cli.reading import choose_columns, extract_rows, open_source, reading_of
     from densescan.report.timeline import write_timeline
     from densescan.scores import agreement
     from densescan.stories import Story, find_stories
@@ -85,10 +86,10 @@ def run(options: Options) -> None:
     from densescan.tables.clusters import write_clusters
     from densescan.tables.roles import roles_of
 
-    reading, dated = shared.reading_of(options), isinstance(options.within, str)
-    source = shared.open_source(options, reading)
-    choice = shared.choose_columns(source, options, reading, "cosine", dated, names=[])
-    data = shared.extract_rows(source, choice, reading)
+    reading, dated = reading_of(options), isinstance(options.within, str)
+    source = open_source(options, reading)
+    choice = choose_columns(source, options, reading, "cosine", dated, names=[])
+    data = extract_rows(source, choice, reading)
     texts = _text_column(data, options.text)
     truth = options.truth and _text_column(data, options.truth)
     found = find_stories(

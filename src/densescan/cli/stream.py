@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from densescan.cli import options as shared
 from densescan.cli.options import Options, number_or_text, tell
+from densescan.engine.parameters import StreamParameters
 
 if TYPE_CHECKING:
     from densescan.engine.streams.stream import Stream
     from densescan.tables.extract import Choice
-    from densescan.tables.lines import Feed
+    from densescan.tables.feed import Feed
     from densescan.tables.source import Reading, Source
 
 Row = tuple[Any, Any, Any]  # Features, time and weight.
@@ -47,7 +48,7 @@ def add_to(commands: Any) -> None:
     add("--time", metavar="COLUMN", help=shared.TIME_HELP)
     add("--weight", metavar="COLUMN", help="what each row counts for")
     add("--batch", type=int, default=1, metavar="N", help="wait for N rows; quicker (default 1)")
-    shared.add_column_options(parser, sides=False)
+    shared.add_column_options(parser, constraints=False)
     shared.add_reading_options(parser)
     add = parser.add_argument_group("checkpoints").add_argument
     add("--state", type=Path, metavar="FILE", help="resume from this file, and keep it current")
@@ -58,7 +59,7 @@ def add_to(commands: Any) -> None:
 def _start(options: Options) -> tuple["Stream", dict[str, Any]]:
     """The stream, and what its checkpoints record of the command."""
     from densescan.engine.saving import load_file
-    from densescan.engine.streams.stream import PARAMETERS, Stream
+    from densescan.engine.streams.stream import Stream
 
     given = {
         name: value
@@ -85,8 +86,11 @@ def _start(options: Options) -> tuple["Stream", dict[str, Any]]:
         raise ValueError(f"Give --eps{f': there is no {options.state} yet' * bool(options.state)}.")
     if (options.time is None) != (options.max_age is None):
         raise ValueError("--time and --max-age go together.")
-    given = {"min_samples": 5, "metric": shared.stated_metric(options)} | given
-    stream = Stream(**{name: given.get(name) for name in PARAMETERS})
+    given = {
+        "min_samples": StreamParameters.min_samples,
+        "metric": shared.stated_metric(options),
+    } | given
+    stream = Stream(StreamParameters(**{name: given[name] for name in _SETTINGS if name in given}))
     return stream, {
         "given": given,
         "columns": {name: given.get(name) for name in _COLUMNS},
@@ -114,7 +118,7 @@ def _insert(stream: "Stream", rows: dict[tuple[int, int], Row]) -> Iterator[dict
             yield {"row": row, "cluster": label, "held": True}
             continue
         if not live and times[0] is not None:
-            crowded = len(rows) > (stream.parameters["window"] or len(rows))
+            crowded = len(rows) > (stream.parameters.window or len(rows))
             why = ", or its batch overfills --window" if crowded else ""
             tell(f"Line {line} expired on arrival: it is over --max-age from the latest time{why}.")
         yield {"row": row, "cluster": label} | ({} if live else {"expired": True})
@@ -133,11 +137,12 @@ def _parse(
     """The usable rows of the `records`, and by row the others' faults, or None for a blank."""
     import numpy as np
 
+    from densescan.cli.reading import tell_notes
     from densescan.tables.extract import extract
 
     numbers, source = list(records), feed.source(list(records.values()))
     data = extract(source, feed.choice, reading)
-    shared.tell_notes(source.notes)
+    tell_notes(source.notes)
     # A state holds times as UTC without a zone. The reader keeps the two kinds from mixing.
     times = itertools.repeat(None) if data.times is None else np.asarray(data.times)
     weights = itertools.repeat(1.0) if data.weights is None else data.weights
@@ -190,30 +195,31 @@ def _open(
     options: Options, metric: str, progress: dict[str, Any]
 ) -> tuple["Feed | None", "Reading"]:
     """The first rows settle the columns, and `progress` keeps them for the checkpoint."""
-    from densescan.tables.lines import open_feed
+    from densescan.cli.reading import as_list_option, choose_columns, reading_of
+    from densescan.tables.feed import open_feed
 
     columns = progress["columns"]
     vars(options).update({name: columns.get(name) for name in _COLUMNS})
     options.metric, names = progress["given"].get("metric"), columns.get("names")
     progress["reading"] = {name: getattr(options, name) for name in _READING}
     seen = progress.setdefault("seen", {})
-    reading = dataclasses.replace(shared.reading_of(options, names), seen=seen)
+    reading = dataclasses.replace(reading_of(options, names), seen=seen)
     dated = isinstance(progress["given"].get("max_age"), str)
 
     def choose(source: "Source") -> "Choice":
-        return shared.choose_columns(source, options, reading, metric, dated, names)
+        return choose_columns(source, options, reading, metric, dated, names)
 
     file = sys.stdin.buffer
     feed = open_feed(file if hasattr(file, "peek") else io.BufferedReader(file), reading, choose)
     if feed:
         tell(*feed.notes)
-        sides = {"time": shared.as_list_option(feed.choice.time), "weight": feed.choice.weight}
-        progress["columns"] = {"names": feed.choice.features} | sides
+        others = {"time": as_list_option(feed.choice.time), "weight": feed.choice.weight}
+        progress["columns"] = {"names": feed.choice.features} | others
     return feed, reading
 
 
 def run(options: Options) -> None:
-    from densescan.engine.saving import save_stream
+    from densescan.engine.saving import save_file
     from densescan.inputs.parameters import positive_integer
     from densescan.tables.write import check_destinations
 
@@ -229,7 +235,7 @@ def run(options: Options) -> None:
 
     def save() -> float:
         started = time.monotonic()
-        save_stream(options.state, stream, progress)
+        save_file(options.state, stream, progress)
         _emit([{"checkpoint": progress["rows"]}])
         return started + max(options.save_every, _WORK_PER_SAVE * (time.monotonic() - started))
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from densescan.cli.options import Options, tell
 from densescan.runtime.arrays import Array, Int64s
 from densescan.tables.extract import Extract
-from densescan.tables.json_files import records_of, to_json
+from densescan.tables.formats.json_files import records_of, to_json
 from densescan.tables.roles import ROLES
 from densescan.tables.text import STANDARD_STREAM
 from densescan.tables.write import write_rows

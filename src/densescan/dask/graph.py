@@ -13,13 +13,15 @@ from densescan.dask import tasks
 from densescan.dask.cells import Cell, Cut, cells_of, coordinates, cut_sample
 from densescan.dask.layer import Layer
 from densescan.engine.checks import check_values
+from densescan.engine.parameters import DbscanParameters
 from densescan.engine.settings import check_settings
+from densescan.engine.support import Feature
 from densescan.inputs.axis_names import latitude_first
 from densescan.inputs.parameters import positive_integer
 from densescan.inputs.points import ALL_WEIGHTS_ZERO, as_matrix, check_shape, check_weights
 from densescan.metrics.base import CompiledMetric, outer_radius
 from densescan.runtime.arrays import Array, sample_rows
-from densescan.runtime.threads import Team
+from densescan.runtime.threads import ThreadPool
 
 _PART_VALUES = 5_000_000
 _LEAST_PART_ROWS = 20_000
@@ -97,7 +99,7 @@ class Survey(NamedTuple):
 def _survey(X: Array, weights: Any, metric: CompiledMetric, chunk: int, n_chunks: int) -> Survey:
     """Checks and samples a chunk."""
     try:
-        check_values(X, metric, Team(1))
+        check_values(X, metric, ThreadPool(1))
         weights = _as_weights(weights, X)
     except ValueError as error:
         raise ValueError(f"In chunk {chunk}, counting rows from its start: {error}") from None
@@ -167,11 +169,10 @@ def label_blocks(
     n_parts: int | None = None,
 ) -> tuple[list[Delayed], list[int]]:
     """Each block's core flags and labels, and its size. Blocks are read now and again later."""
-    settings = check_settings(eps=eps, min_samples=min_samples, metric=metric, n_jobs=1)
-    formula = settings.metric
-    if not isinstance(formula, CompiledMetric) or formula.name == "seuclidean":
-        raise ValueError(f"Metric {formula.name} does not run on Dask.")
-    formula.check_eps(eps)
+    settings = check_settings(DbscanParameters(min_samples=min_samples, metric=metric, n_jobs=1))
+    settings.check_support({Feature.DASK: True, Feature.CHOOSING_EPS: eps == "auto"})
+    formula, eps = settings.metric.compiled, settings.metric.check_eps(eps)
+    assert formula
     _check_current_workers()
     points = [delayed(_as_points)(block) for block in blocks]
     surveys = dask.compute(
@@ -186,7 +187,7 @@ def label_blocks(
     if n_parts is None:
         n_parts = int(-(-starts[-1] // max(_PART_VALUES // width, _LEAST_PART_ROWS)))
     cut, cells = _plan_cuts(surveys, starts, formula, positive_integer("n_parts", n_parts))
-    work = tasks.Tasks(settings, formula, outer_radius(formula.reach(width), settings.eps))
+    work = tasks.Tasks(settings, formula, eps, outer_radius(formula.reach(width), eps))
     layer = Layer()
     pieces = [
         layer.call(

@@ -17,9 +17,9 @@ from pyarrow import parquet
 
 from densescan.dask.graph import NoRows, label_blocks
 from densescan.runtime.arrays import Array, Int64s
-from densescan.tables.cells import is_text, plain
 from densescan.tables.columns import hemisphere_columns
 from densescan.tables.extract import Choice, Extract, extract
+from densescan.tables.parsing.cells import is_text, plain
 from densescan.tables.roles import ROLES, labelled, roles_of
 from densescan.tables.source import Reading, Source
 

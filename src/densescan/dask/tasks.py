@@ -7,15 +7,17 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from densescan.algorithms.dbscan.count_neighbours import sum_neighbours
 from densescan.algorithms.weights import slice_weights, sum_reaches
 from densescan.dask.cells import Cell, Cut, coordinates, deal
-from densescan.engine.between import Between
-from densescan.engine.searching import name_rows
+from densescan.engine.dbscan.run import run_dbscan
 from densescan.engine.settings import Settings
-from densescan.inputs.sides import NO_SIDES
+from densescan.inputs.constraints import NO_CONSTRAINTS
 from densescan.metrics.base import CompiledMetric
 from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
-from densescan.runtime.threads import Team
+from densescan.runtime.threads import ThreadPool
+from densescan.search.index import build_index
+from densescan.search.tree.plan import plan_search
 
 _LIMB_BITS = 16  # Sums of 2**37 such limbs are exact, in any order.
 _UNREACHED = np.iinfo(np.int64).max
@@ -49,14 +51,12 @@ def _limbs(weights: Doubles) -> Sums:
 class Tasks:
     settings: Settings
     metric: CompiledMetric
+    eps: float
     radius: float  # Of neighbours, in `coordinates`.
 
-    def _between(self, A: Array, B: Array) -> Between:
-        return Between(A, B, self.metric, self.settings.eps, Team(1))
-
-    def _sociable(self, X: Array) -> Array:
+    def _nonzero(self, X: Array) -> Array:
         mask = np.ones(len(X), bool)
-        mask[self.metric.isolated_rows(X, self.settings.eps)] = False
+        mask[self.metric.zero_rows(X, self.eps)] = False
         return mask
 
     def split(self, X: Array, weights: Doubles | None, first: int, cut: Cut | None) -> list[Part]:
@@ -67,9 +67,9 @@ class Tasks:
     def rims(self, part: Part, lows: Doubles, highs: Doubles) -> list[Part]:
         """The rows that may have a neighbour in each of some cells."""
         points = np.asfortranarray(coordinates(part.X, self.metric))
-        sociable = self._sociable(part.X)
+        nonzero = self._nonzero(part.X)
         reached = (cell.reaches(points, points, self.radius) for cell in map(Cell, lows, highs))
-        return [rim_of(part, np.flatnonzero(near & sociable)) for near in reached]
+        return [rim_of(part, np.flatnonzero(near & nonzero)) for near in reached]
 
     def count_rim(self, queries: Part, targets: Part) -> tuple[Int64s, Sums]:
         return queries.rows, self.count(queries, targets)
@@ -77,23 +77,32 @@ class Tasks:
     def count(self, queries: Part, targets: Part) -> Sums:
         if len(queries.X) == 0 or len(targets.X) == 0:
             return {}
-        between = self._between(queries.X, targets.X)
+        A, B, pool = frozen(queries.X), frozen(targets.X), ThreadPool(1)
+        both = A if queries is targets else frozen(np.concatenate([A, B]))
+        plan = plan_search(both, NO_CONSTRAINTS, self.metric, self.eps, "auto", None)
+        there = plan.index(B, NO_CONSTRAINTS, pool)
+        here = there if queries is targets else plan.index(A, NO_CONSTRAINTS, pool)
+
+        def sums(weights: Doubles | None, enough: float) -> Doubles:
+            by_position = sum_neighbours(plan.search(here, there, self.eps), weights, enough, pool)
+            totals = np.empty(len(A))
+            totals[here.tree.rows[: len(A)]] = by_position[: len(A)]
+            return totals
+
         if targets.weights is None:
-            return {0: between.sums(None, float(self.settings.min_samples))}
-        return {
-            power: between.sums(limb, np.inf) for power, limb in _limbs(targets.weights).items()
-        }
+            return {0: sums(None, float(self.settings.min_samples))}
+        return {power: sums(limb, np.inf) for power, limb in _limbs(targets.weights).items()}
 
     def _cores(self, part: Part, foreign: list[tuple[Int64s, Sums]]) -> Array:
-        sociable, sums = self._sociable(part.X), dict[int, Doubles]()
-        inside = part if sociable.all() else part.take(np.flatnonzero(sociable))
-        alone = np.ones((~sociable).sum()) if part.weights is None else part.weights[~sociable]
-        own = [(sociable, self.count(inside, inside)), (~sociable, _limbs(alone))]
+        nonzero, sums = self._nonzero(part.X), dict[int, Doubles]()
+        inside = part if nonzero.all() else part.take(np.flatnonzero(nonzero))
+        alone = np.ones((~nonzero).sum()) if part.weights is None else part.weights[~nonzero]
+        own = [(nonzero, self.count(inside, inside)), (~nonzero, _limbs(alone))]
         for places, counted in (*own, *foreign):
             for power, totals in counted.items():
-                sums.setdefault(power, np.zeros(len(sociable)))[places] += totals
+                sums.setdefault(power, np.zeros(len(nonzero)))[places] += totals
         return sum_reaches(
-            list(sums.values()) or [np.zeros(len(sociable))], self.settings.min_samples
+            list(sums.values()) or [np.zeros(len(nonzero))], self.settings.min_samples
         )
 
     def _heads(self, X: Array) -> Array:
@@ -101,7 +110,7 @@ class Tasks:
         if len(X) == 0:
             return np.empty(0, np.int32)
         settings = dataclasses.replace(self.settings, min_samples=1)
-        return name_rows(frozen(X), NO_SIDES, None, settings, Team(1))[0][: len(X)]
+        return run_dbscan(frozen(X), self.eps, settings, ThreadPool(1))[0].codes
 
     def components(self, part: Part, foreign: list[tuple[Int64s, Sums]]) -> tuple[Array, Int64s]:
         """Each row's component in the part, or -1 if it is not core; and their first rows."""
@@ -125,7 +134,8 @@ class Tasks:
         """The places of the `others`, and the lowest of the cores' clusters that reaches each."""
         lowest = np.full(len(others.X), _UNREACHED)
         if len(others.X) and len(cores.X):
-            for rows, targets in self._between(others.X, cores.X).pairs():
+            index = build_index(cores.X, self.metric, ThreadPool(1), eps=self.eps)
+            for rows, targets in index.within(others.X, self.eps, ThreadPool(1)):
                 np.minimum.at(lowest, rows, clusters[targets])
         return others.rows, lowest
 
@@ -144,8 +154,8 @@ class Tasks:
         """For each chunk: places in it, core flags and labels."""
         numbers, names = components
         labels = np.append(numbering[1, numbering[0].searchsorted(names)], _UNREACHED).take(numbers)
-        core, sociable = numbers >= 0, self._sociable(part.X)
-        cores, others = (rim_of(part, np.flatnonzero(side & sociable)) for side in (core, ~core))
+        core, nonzero = numbers >= 0, self._nonzero(part.X)
+        cores, others = (rim_of(part, np.flatnonzero(side & nonzero)) for side in (core, ~core))
         for places, lowest in (self.attach(others, cores, labels[cores.rows]), *foreign):
             labels[places] = np.minimum(labels[places], lowest)
         labels[labels == _UNREACHED] = -1

@@ -7,23 +7,20 @@ from typing import Any
 import numpy as np
 
 from densescan.engine.checks import check_values
+from densescan.engine.parameters import DbscanParameters
 from densescan.engine.settings import check_settings
 from densescan.inputs.axis_names import names_axes, names_longitude_first
 from densescan.inputs.containers import coordinate_names, places_by_name, text_names
-from densescan.inputs.points import as_floats, as_matrix, check_shape, is_sparse
-from densescan.metrics.base import CompiledMetric
-from densescan.metrics.external import Precomputed
+from densescan.inputs.points import as_dense, as_floats, as_matrix, check_shape
 from densescan.runtime.arrays import Array, Doubles
-from densescan.runtime.threads import Team
-
-_FROM_DATA = ("seuclidean", "mahalanobis")
+from densescan.runtime.threads import ThreadPool
 
 
 def _as_points(name: str, given: Any) -> Array:
     shape = getattr(given, "shape", ())
     if shape and all(isinstance(size, int) and size for size in shape):
         check_shape((math.prod(shape[:-1]), shape[-1]), name, 0)
-    return as_floats(name, given.toarray() if is_sparse(given) else given)
+    return as_floats(name, as_dense(given))
 
 
 def _in_one_order(a: Any, b: Any, metric: str) -> dict[str, Array]:
@@ -68,10 +65,9 @@ def distance(
     -------
     float for two points, otherwise an array of the broadcast shape without its last axis.
     """
-    found = check_settings(
-        metric=metric, p=p, metric_params=metric_params, periodic=periodic
-    ).metric
-    if isinstance(found, Precomputed) or (found.name in _FROM_DATA and not found.params):
+    given = DbscanParameters(metric=metric, p=p, metric_params=metric_params, periodic=periodic)
+    found = check_settings(given).metric
+    if found.is_precomputed or found.needs_fit:
         raise ValueError(f"Metric {metric!r} takes its distances or metric_params from a data set.")
     sides = _in_one_order(a, b, found.name)
     shapes = [side.shape for side in sides.values()]
@@ -82,10 +78,10 @@ def distance(
         )
     out = np.empty(np.broadcast_shapes(*shapes)[:-1])
     operands = []
-    with Team(None if isinstance(found, CompiledMetric) else 1) as team:
+    with ThreadPool(None if found.compiled else 1) as pool:
         for name, side in sides.items():
             points = as_matrix(side.reshape(-1, side.shape[-1]), name, least_rows=0)
-            check_values(points, found, team, name)
+            check_values(points, found, pool, name)
             rows = np.arange(len(points)).reshape(side.shape[:-1])
             operands.append((points, np.broadcast_to(rows, out.shape)))
         (A, i), (B, j) = operands
@@ -94,5 +90,5 @@ def distance(
         def fill(start: int, stop: int) -> None:
             out.reshape(-1)[start:stop] = found.paired(A, i.flat[start:stop], B, j.flat[start:stop])
 
-        team.split(fill, out.size, 10 + shapes[0][-1])
+        pool.split(fill, out.size, 10 + shapes[0][-1])
     return out if out.ndim else float(out)

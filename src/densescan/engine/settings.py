@@ -1,116 +1,73 @@
-"""A fit's parameters, checked, and the table of what goes with what."""
+"""The parameters that every method has, checked and ready to use."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from densescan.inputs.parameters import (
-    ParameterError,
-    duration,
-    one_of,
-    positive_integer,
-    positive_number,
-    thread_count,
-)
-from densescan.metrics.base import CompiledMetric, Metric
+from densescan.engine.parameters import DbscanParameters
+from densescan.engine.support import Feature, InUse, check_support
+from densescan.inputs.parameters import one_of, positive_integer, positive_number, thread_count
+from densescan.metrics.base import Metric
 from densescan.metrics.catalogue import make_metric
-from densescan.metrics.external import Precomputed
-from densescan.metrics.minkowski import Minkowski
-from densescan.metrics.norms import SquareNorm
+from densescan.runtime.threads import ThreadPool
 
 ALGORITHMS = ("auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute", "hnsw")
-
-DEFAULTS: dict[str, Any] = {
-    "eps": 0.5,
-    "min_samples": 5,
-    "metric": "euclidean",
-    "metric_params": None,
-    "algorithm": "auto",
-    "leaf_size": 30,
-    "p": None,
-    "n_jobs": None,
-    "batch_size": None,
-    "periodic": None,
-    "time_eps": None,
-    "verbose": False,
-}
-
-HNSW, PERIODIC, SPARSE = "algorithm='hnsw'", "periodic", "sparse input"
-TIMES, GROUPS, NEGATIVE = "times", "groups", "negative weights"
-WEIGHTS, RANKING = "weights", "HDBSCAN, OPTICS or choosing eps"
-STREAM, GPU = "A stream", "The GPU"
-CONFLICTS = {
-    HNSW: (SPARSE, TIMES, GROUPS, NEGATIVE),
-    PERIODIC: (SPARSE,),
-    GPU: (HNSW, PERIODIC, SPARSE, TIMES, GROUPS, RANKING),
-    RANKING: (HNSW, PERIODIC, TIMES, GROUPS, WEIGHTS),
-}
+_SEARCH_OPTIONS = {"p", "metric_params", "algorithm", "n_jobs", "verbose"}
 
 
 @dataclass(frozen=True)
 class Settings:
-    given: dict[str, Any]  # As the user gave them.
-    eps: float  # NaN until "auto" has been chosen.
     min_samples: int
     metric: Metric
     algorithm: str
     n_jobs: int | None
-    batch_size: int | None
-    time_eps: float | np.timedelta64 | None
     verbose: bool
+    batch_size: int | None
+    is_periodic: bool
+
+    def pool(self) -> ThreadPool:
+        return ThreadPool(self.n_jobs, self.verbose)
+
+    def fitted_to(self, X: Any) -> "Settings":
+        return replace(self, metric=self.metric.fitted_to(X))
+
+    def check_support(self, features: InUse) -> None:
+        own = {Feature.HNSW: self.algorithm == "hnsw", Feature.PERIODIC: self.is_periodic}
+        check_support(self.metric, {**own, **features})
 
 
-def _serves(metric: Metric, option: str) -> bool:
-    if option == HNSW:
-        return isinstance(metric, CompiledMetric) and isinstance(metric.norm, SquareNorm)
-    if option in (STREAM, GPU):  # Nor may the metric depend on statistics of the data.
-        return isinstance(metric, CompiledMetric) and (
-            metric.name != "seuclidean" or bool(metric.params)
-        )
-    if option == PERIODIC:
-        return isinstance(metric, Minkowski)
-    if option == SPARSE:
-        compiled = isinstance(metric, CompiledMetric) and metric.takes_sparse
-        return compiled or isinstance(metric, Precomputed) or metric.name == "callable"
-    return True
+def check_settings(parameters: Any, min_samples: object = None) -> Settings:
+    """From any method's `parameters`. What a method lacks has DBSCAN's default.
 
+    `min_samples` takes the place of theirs, for the methods that derive it.
+    """
 
-def check_combination(settings: Settings, *in_use: str) -> None:
-    """`in_use` names what the data brings, beyond what the settings say."""
-    own = {HNSW: settings.algorithm == "hnsw", PERIODIC: settings.given["periodic"] is not None}
-    options = [*(option for option, used in own.items() if used), *in_use]
-    for option in options:
-        clashes = [other for other in CONFLICTS.get(option, ()) if other in options]
-        if not _serves(settings.metric, option):
-            metric = settings.metric
-            unfitted = " without V in metric_params" * (metric.name == "seuclidean")
-            detail = " with metric_params" if metric.params else unfitted * (option != SPARSE)
-            clashes.append(f"metric {metric.name!r}{detail}")
-        if clashes:
-            raise ParameterError(f"{option} does not go with {clashes[0]}. Drop one of the two.")
+    def given(name: str) -> Any:
+        return getattr(parameters, name, getattr(DbscanParameters, name))
 
-
-def check_settings(ranking: bool = False, **parameters: Any) -> Settings:
-    """`ranking` is for the jobs that start from core distances."""
-    given = DEFAULTS | parameters
-    metric = make_metric(given["metric"], given["p"], given["metric_params"], given["periodic"])
-    positive_integer("leaf_size", given["leaf_size"])
-    if given["p"] is not None:
-        positive_number("p", given["p"])
-    automatic = isinstance(given["eps"], str) and given["eps"] == "auto"
-    batch_size, time_eps = given["batch_size"], given["time_eps"]
+    p, periodic, batch_size = given("p"), given("periodic"), given("batch_size")
+    metric = make_metric(given("metric"), p, given("metric_params"), periodic)
+    positive_integer("leaf_size", given("leaf_size"))
+    if p is not None:
+        positive_number("p", p)
     settings = Settings(
-        given,
-        math.nan if automatic else metric.check_eps(given["eps"]),
-        positive_integer("min_samples", given["min_samples"]),
+        positive_integer(
+            "min_samples", given("min_samples") if min_samples is None else min_samples
+        ),
         metric,
-        one_of("algorithm", given["algorithm"], ALGORITHMS),
-        thread_count(given["n_jobs"]),
+        one_of("algorithm", given("algorithm"), ALGORITHMS),
+        thread_count(given("n_jobs")),
+        bool(given("verbose")),
         None if batch_size is None else positive_integer("batch_size", batch_size),
-        None if time_eps is None else duration("time_eps", time_eps),
-        bool(given["verbose"]),
+        periodic is not None,
     )
-    check_combination(settings, *[RANKING] * (ranking or automatic))
+    settings.check_support({})
+    return settings
+
+
+def function_settings(min_samples: int, metric: Any, options: dict[str, Any]) -> Settings:
+    """For `k_distances` and the other functions that take DBSCAN's search options by keyword."""
+    if unknown := set(options) - _SEARCH_OPTIONS:
+        raise TypeError(f"Unexpected arguments: {', '.join(sorted(unknown))}.")
+    settings = check_settings(DbscanParameters(min_samples=min_samples, metric=metric, **options))
+    settings.check_support({Feature.CHOOSING_EPS: True})
     return settings

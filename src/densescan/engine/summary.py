@@ -5,13 +5,10 @@ from typing import Any
 import numpy as np
 
 from densescan.engine.clustering import Clustering
+from densescan.engine.dbscan.model import DbscanModel
 from densescan.inputs.points import as_matrix, is_sparse
-from densescan.metrics.angular import Cosine
-from densescan.metrics.base import CompiledMetric, Metric
-from densescan.metrics.external import Precomputed
-from densescan.metrics.formulas import EARTH_RADIUS_M
+from densescan.metrics.base import Metric
 from densescan.metrics.sparse_rows import as_sparse_rows
-from densescan.metrics.sphere import Haversine
 from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix
 
 _NARROW = 8
@@ -71,18 +68,18 @@ def _from_matrix(D: Matrix, members: Members) -> tuple[None, Int64s, Doubles]:
 
 def _from_points(X: Matrix, members: Members, metric: Metric) -> tuple[Matrix, Int64s, Doubles]:
     labels, places = members.labels, np.arange(len(members.rows))
-    if isinstance(metric, CompiledMetric) and not is_sparse(X):
-        centres = np.ascontiguousarray(metric.centres(X, labels, members.average))
+    if metric.compiled and not is_sparse(X):
+        centres = np.ascontiguousarray(metric.compiled.centres(X, labels, members.average))
         distances = metric.paired(centres, labels, X, places)
         return centres, members.first_lowest(distances), members.extreme(np.maximum, distances)
 
     from scipy import sparse
 
-    from densescan.search.inverted import unit_values
+    from densescan.search.graphs.inverted import unit_values
 
     # Here the mean need be no point that the metric can measure from, so the row nearest it serves.
     rows = sparse.csr_array(X if is_sparse(X) else np.nan_to_num(X), dtype=np.float64, copy=True)
-    if isinstance(metric, Cosine):
+    if metric.is_angular:
         rows.data = unit_values(as_sparse_rows(rows))
     centres, entries = sparse.csr_array(members.average(rows)), rows.tocoo()
     centres.sort_indices()
@@ -101,9 +98,9 @@ def _from_points(X: Matrix, members: Members, metric: Metric) -> tuple[Matrix, I
 def cluster_facts(
     model: Clustering, labels: Int64s, original: Array | None = None
 ) -> dict[str, Any]:
-    """The summary in plain numbers: centres as one matrix, and groups and times as in `Sides`."""
-    if model.cluster_facts is not None:
-        return model.cluster_facts
+    """The summary in plain numbers: centres as one matrix, and groups and times encoded."""
+    if isinstance(model, DbscanModel) and model.saved_summary is not None:
+        return model.saved_summary
     members, metric, scheme = Members(labels, model.weights), model.settings.metric, model.scheme
     count = len(members.sizes)
     X = (
@@ -112,9 +109,7 @@ def cluster_facts(
         else as_matrix(original.take(members.rows, axis=0), least_rows=0)
     )
     centres, representatives, extents = (
-        _from_matrix(X, members)
-        if isinstance(metric, Precomputed)
-        else _from_points(X, members, metric)
+        _from_matrix(X, members) if metric.is_precomputed else _from_points(X, members, metric)
     )
     if model.transform and original is not None:
         centres = members.average(original[members.rows])
@@ -127,15 +122,13 @@ def cluster_facts(
     if centres is not None:
         columns["centre"] = centres
     columns["representative"] = members.rows[representatives]
-    columns["extent"] = extents * (
-        EARTH_RADIUS_M / metric.radius if isinstance(metric, Haversine) else 1.0
-    )
+    columns["extent"] = extents * metric.metres_per_unit
     if scheme.group_keys is not None:
-        columns["group"] = model.sides.values[-1, columns["representative"]].astype(np.int64)
+        columns["group"] = model.constraints.values[-1, columns["representative"]].astype(np.int64)
     if model.weights is not None:
         columns["weight"] = members.total(model.weights[members.rows])
     if scheme.time_type is not None:
-        times = model.sides.values[0, members.rows]
+        times = model.constraints.values[0, members.rows]
         columns["start"] = members.extreme(np.minimum, times)
         columns["end"] = members.extreme(np.maximum, times)
     return columns

@@ -2,24 +2,24 @@
 
 import copy
 import os
-from collections.abc import Callable, Sequence
-from datetime import timedelta
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from densescan.engine.clustering import Clustering
-from densescan.engine.fit import fit_dbscan
-from densescan.engine.predict import assign_noise
-from densescan.engine.settings import DEFAULTS, check_settings
+from densescan.engine.dbscan.fit import fit_dbscan
+from densescan.engine.dbscan.model import DbscanModel
+from densescan.engine.parameters import DbscanParameters, values_of
 from densescan.engine.summary import summarise
 from densescan.estimators.base import Predictor
-from densescan.inputs.devices import check_device, same_kind, to_host
+from densescan.inputs.devices import check_device, same_kind
 from densescan.runtime.arrays import Array, Int64s
 
 
-class DBSCAN(Predictor):
+@dataclass(eq=False, repr=False)
+class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
     """Density-based clustering with the exact textbook labels, in linear memory.
 
     Parameters
@@ -85,42 +85,6 @@ class DBSCAN(Predictor):
     array([ 0,  0, -1,  1,  1])
     """
 
-    def __init__(
-        self,
-        eps: float | str = 0.5,
-        *,
-        min_samples: int = 5,
-        metric: str | Callable[..., float] = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        p: float | None = None,
-        n_jobs: int | None = None,
-        batch_size: int | None = None,
-        device: str = "auto",
-        periodic: Sequence[float | None] | None = None,
-        time_eps: float | str | timedelta | np.timedelta64 | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.eps = eps
-        self.min_samples = min_samples
-        self.metric = metric
-        self.metric_params = metric_params
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.p = p
-        self.n_jobs = n_jobs
-        self.batch_size = batch_size
-        self.device = device
-        self.periodic = periodic
-        self.time_eps = time_eps
-        self.verbose = verbose
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A pickle opens without a GPU."""
-        state = super().__getstate__()
-        return state | {name: to_host(value) for name, value in state.items() if name.endswith("_")}
-
     def get_metadata_routing(self) -> Any:
         """What `fit` requests, `predict` needs too, and a pipeline's `fit_predict` asks both."""
         routing = copy.deepcopy(super().get_metadata_routing())
@@ -129,13 +93,13 @@ class DBSCAN(Predictor):
                 routing.predict.add_request(param=name, alias=routing.fit.requests.get(name))
         return routing
 
-    def _adopt(self, model: Clustering, like: Any = None) -> Self:
+    def _adopt(self, model: DbscanModel, like: Any = None) -> Self:
         self.labels_ = same_kind(model.labels + 0, like)  # A copy: users do edit it.
         self.core_sample_indices_ = same_kind(model.core_rows, like)
-        if model.cluster_facts is None or self.metric != "precomputed":
+        if model.saved_summary is None or not model.settings.metric.is_precomputed:
             self.components_ = same_kind(self._in_given_order(model.core_points), like)
         self.device_ = model.device
-        self.eps_ = model.settings.eps
+        self.eps_ = model.eps
         return super()._adopt(model)
 
     def fit(
@@ -161,16 +125,15 @@ class DBSCAN(Predictor):
         groups : array-like of shape (n_samples,) or (n_samples, n_keys), default=None
             Rows of different groups are never neighbours. Labels are unique across groups.
         """
-        settings = check_settings(**self._given(DEFAULTS))
-        given = settings, sample_weight, times, groups, check_device(self.device)
+        given = DbscanParameters(**values_of(self)), sample_weight, times, groups
         model = self._fit_with(lambda rows: fit_dbscan(rows, *given), X)
         return self._adopt(model, X)
 
     def fit_predict(
-        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None, **sides: Any
+        self, X: Any, y: object = None, sample_weight: ArrayLike | None = None, **constraints: Any
     ) -> Int64s:
         """As `fit`, but return `labels_`."""
-        return self.fit(X, sample_weight=sample_weight, **sides).labels_
+        return self.fit(X, sample_weight=sample_weight, **constraints).labels_
 
     def predict(
         self, X: Any, *, times: ArrayLike | None = None, groups: ArrayLike | None = None
@@ -189,7 +152,7 @@ class DBSCAN(Predictor):
         Noise stays -1 beyond `max_distance`, which is in the units of eps, and where `times` or
         `groups` rule out every core point. `labels_` does not change.
         """
-        return same_kind(assign_noise(self._fitted(), max_distance), self.labels_)
+        return same_kind(self._fitted().on_host().assign_noise(max_distance), self.labels_)
 
     def summary(self) -> dict[str, Array]:
         """Columns with a row per cluster, in a form that ``pandas.DataFrame()`` takes.
@@ -197,7 +160,7 @@ class DBSCAN(Predictor):
         `cluster`, `size`, `core`, `centre`, `representative` and `extent`; where the fit had them,
         also `group`, `weight`, `start`, `end` and `duration`.
         """
-        columns = summarise(self._fitted(), self._fitted().labels)
+        columns = summarise(self._fitted().on_host(), self._fitted().labels)
         if self._longitude_first:
             columns["centre"] = np.fromiter(map(self._in_given_order, columns["centre"]), object)
         return columns
@@ -212,7 +175,7 @@ class DBSCAN(Predictor):
 
 def dbscan(
     X: Any,
-    eps: float | str = 0.5,
+    eps: float | str = DbscanParameters.eps,
     *,
     metric: str | Callable[..., float] = "minkowski",
     sample_weight: ArrayLike | None = None,

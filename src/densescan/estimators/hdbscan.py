@@ -1,18 +1,19 @@
 """HDBSCAN as a scikit-learn estimator."""
 
 import os
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Self
 
-from densescan.engine.centres import centroids, medoids
-from densescan.engine.checks import with_other_rows
-from densescan.engine.clustering import Clustering
-from densescan.engine.hdbscan import DEFAULTS, fit_hdbscan, labels_at
+from densescan.engine.hdbscan.centres import centroids, medoids
+from densescan.engine.hdbscan.fit import fit_hdbscan
+from densescan.engine.hdbscan.model import HdbscanModel, with_other_rows
+from densescan.engine.parameters import HdbscanParameters, values_of
 from densescan.estimators.base import Predictor
 from densescan.runtime.arrays import Int64s
 
 
-class HDBSCAN(Predictor):
+@dataclass(eq=False, repr=False)
+class HDBSCAN(HdbscanParameters, Predictor[HdbscanModel]):
     """Clusters of varying density, from an exact spanning tree. Row order never matters.
 
     Parameters
@@ -51,61 +52,25 @@ class HDBSCAN(Predictor):
         As for `DBSCAN`.
     """
 
-    def __init__(
-        self,
-        min_cluster_size: int = 5,
-        min_samples: int | None = None,
-        cluster_selection_epsilon: float | str = 0.0,
-        max_cluster_size: int | None = None,
-        metric: str | Callable[..., float] = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        alpha: float = 1.0,
-        algorithm: str = "auto",
-        leaf_size: int = 40,
-        n_jobs: int | None = None,
-        cluster_selection_method: str = "eom",
-        allow_single_cluster: bool = False,
-        store_centers: str | None = None,
-        copy: bool = True,
-        verbose: bool = False,
-    ) -> None:
-        self.min_cluster_size = min_cluster_size
-        self.min_samples = min_samples
-        self.cluster_selection_epsilon = cluster_selection_epsilon
-        self.max_cluster_size = max_cluster_size
-        self.metric = metric
-        self.metric_params = metric_params
-        self.alpha = alpha
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.n_jobs = n_jobs
-        self.cluster_selection_method = cluster_selection_method
-        self.allow_single_cluster = allow_single_cluster
-        self.store_centers = store_centers
-        self.copy = copy
-        self.verbose = verbose
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.metric != "precomputed"
         return tags
 
-    def _adopt(self, model: Clustering) -> Self:
-        hierarchy = model.hierarchy
-        assert hierarchy
-        self.labels_ = with_other_rows(model.labels, hierarchy.kinds)
-        self.probabilities_ = with_other_rows(hierarchy.strengths, hierarchy.kinds)
-        self.outlier_scores_ = 1 - with_other_rows(1 - hierarchy.outlier_scores, hierarchy.kinds)
+    def _adopt(self, model: HdbscanModel) -> Self:
+        self.labels_ = with_other_rows(model.labels, model.kinds)
+        self.probabilities_ = with_other_rows(model.strengths, model.kinds)
+        self.outlier_scores_ = 1 - with_other_rows(1 - model.outlier_scores, model.kinds)
         if self.store_centers in ("centroid", "both"):
-            self.centroids_ = self._in_given_order(centroids(model, hierarchy.strengths))
+            self.centroids_ = self._in_given_order(centroids(model, model.strengths))
         if self.store_centers in ("medoid", "both"):
-            self.medoids_ = self._in_given_order(medoids(model, hierarchy.strengths))
+            self.medoids_ = self._in_given_order(medoids(model, model.strengths))
         return super()._adopt(model)
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Cluster the rows of `X`, which is as for `DBSCAN`; `y` is ignored."""
-        model = self._fit_with(lambda rows: fit_hdbscan(rows, **self._given(DEFAULTS)), X)
-        return self._adopt(model)
+        given = HdbscanParameters(**values_of(self))
+        return self._adopt(self._fit_with(lambda rows: fit_hdbscan(rows, given), X))
 
     def predict(self, X: Any) -> Int64s:
         """The cluster that each row would fall in, with the fitted hierarchy left as it is."""
@@ -117,4 +82,4 @@ class HDBSCAN(Predictor):
 
     def dbscan_clustering(self, cut_distance: float | str, min_cluster_size: int = 5) -> Int64s:
         """DBSCAN's core points at eps = `cut_distance`. Border points are noise."""
-        return labels_at(self._fitted(), cut_distance, min_cluster_size)
+        return self._fitted().labels_at(cut_distance, min_cluster_size)

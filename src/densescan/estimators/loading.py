@@ -1,9 +1,12 @@
 """From a model file to its estimator."""
 
 import os
+from typing import Any
 
 import numpy as np
 
+from densescan.engine.dbscan.model import DbscanModel
+from densescan.engine.parameters import values_of
 from densescan.engine.saving import load_file
 from densescan.engine.streams.stream import Stream
 from densescan.estimators.dbscan import DBSCAN
@@ -14,13 +17,14 @@ from densescan.estimators.streaming import StreamingDBSCAN
 def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN | StreamingDBSCAN:
     """Open a model or a stream that `save` wrote. No code in the file is ever run."""
     saved, features = load_file(path)
-    estimator: DBSCAN | HDBSCAN | StreamingDBSCAN
+    estimator: Any
     swapped = features.get("longitude_first") is True
     if isinstance(saved, Stream):
-        estimator = StreamingDBSCAN(**saved.parameters)._adopt(saved)
+        estimator = StreamingDBSCAN(**values_of(saved.parameters))._adopt(saved)
     else:
-        hierarchy = saved.hierarchy
-        estimator = HDBSCAN(**hierarchy.parameters) if hierarchy else DBSCAN(**saved.settings.given)
+        estimator = (DBSCAN if isinstance(saved, DbscanModel) else HDBSCAN)(
+            **values_of(saved.parameters)
+        )
         estimator._longitude_first = swapped
         estimator._adopt(saved)
     if "names" in features:

@@ -1,9 +1,6 @@
 """OPTICS as a scikit-learn estimator."""
 
-import functools
-import math
-import warnings
-from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +8,15 @@ from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.utils.validation import check_memory
 
-from densescan.engine.optics import DEFAULTS, fit_optics
+from densescan.engine.optics import fit_optics
+from densescan.engine.parameters import OpticsParameters, values_of
 from densescan.estimators.base import Clusterer
 from densescan.inputs.points import check_size
+from densescan.runtime.warn import warn
 
 
-class OPTICS(Clusterer):
+@dataclass(eq=False, repr=False)
+class OPTICS(OpticsParameters, Clusterer):
     """Orders the rows so that clusters of any density show as valleys of reachability.
 
     Parameters
@@ -49,53 +49,20 @@ class OPTICS(Clusterer):
         As for `DBSCAN`.
     """
 
-    def __init__(
-        self,
-        *,
-        min_samples: int | float = 5,
-        max_eps: float | str = math.inf,
-        metric: str | Callable[..., float] = "minkowski",
-        p: float = 2,
-        metric_params: dict[str, Any] | None = None,
-        cluster_method: str = "xi",
-        eps: float | str | None = None,
-        xi: float = 0.05,
-        predecessor_correction: bool = True,
-        min_cluster_size: int | float | None = None,
-        algorithm: str = "auto",
-        leaf_size: int = 30,
-        memory: Any = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.min_samples = min_samples
-        self.max_eps = max_eps
-        self.metric = metric
-        self.p = p
-        self.metric_params = metric_params
-        self.cluster_method = cluster_method
-        self.eps = eps
-        self.xi = xi
-        self.predecessor_correction = predecessor_correction
-        self.min_cluster_size = min_cluster_size
-        self.algorithm = algorithm
-        self.leaf_size = leaf_size
-        self.memory = memory
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-
     def fit(self, X: Any, y: object = None) -> Self:
         """Order and cluster the rows of `X`, which is as for `DBSCAN`; `y` is ignored."""
         check_size(X)
         if self.metric in PAIRWISE_BOOLEAN_FUNCTIONS and np.asarray(X).dtype != bool:
-            message = f"Data will be converted to boolean for metric {self.metric}."
-            warnings.warn(message, DataConversionWarning, stacklevel=2)
-        fit = functools.partial(
-            check_memory(self.memory).cache(fit_optics), **self._given(DEFAULTS)
-        )
-        model, ordering, self.core_distances_, hierarchy = self._fit_with(fit, X)
+            warn(
+                f"Data will be converted to boolean for metric {self.metric}.",
+                DataConversionWarning,
+            )
+        fit = check_memory(self.memory).cache(fit_optics)
+        given = replace(OpticsParameters(**values_of(self)), memory=None)
+        model = self._fit_with(lambda rows: fit(rows, given), X)
+        self.core_distances_ = model.core_distances
         self.labels_, self.algorithm_ = model.labels, model.algorithm
-        self.ordering_, self.reachability_, self.predecessor_ = ordering
-        if hierarchy is not None:
-            self.cluster_hierarchy_ = hierarchy
+        self.ordering_, self.reachability_, self.predecessor_ = model.ordering
+        if model.cluster_spans is not None:
+            self.cluster_hierarchy_ = model.cluster_spans
         return self

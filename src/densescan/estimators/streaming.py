@@ -1,7 +1,7 @@
 """DBSCAN of a stream, as an estimator."""
 
 import os
-from datetime import timedelta
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -9,16 +9,18 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import NotFittedError
 
-from densescan.algorithms.lineage import Event
-from densescan.engine.saving import save_stream
-from densescan.engine.streams.stream import PARAMETERS, Stream
+from densescan.algorithms.streaming.lineage import Event
+from densescan.engine.parameters import StreamParameters, values_of
+from densescan.engine.saving import Pickled, pack, save_file, unpack
+from densescan.engine.streams.stream import Stream
 from densescan.engine.streams.transactions import UndoLog, transaction
 from densescan.estimators.feature_names import in_fitted_order, note_columns
 from densescan.inputs.axis_names import latitude_first
 from densescan.runtime.arrays import Int64s
 
 
-class StreamingDBSCAN(ClusterMixin, BaseEstimator):
+@dataclass(eq=False, repr=False)
+class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
     """DBSCAN of points that come and go, with cluster ids that last.
 
     After every call the core points, their partition and the noise are those of a fresh fit of
@@ -51,30 +53,21 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         `cluster`, and the `others` that it absorbed or lost parts to.
     """
 
-    def __init__(
-        self,
-        eps: float | str = 0.5,
-        *,
-        min_samples: int = 5,
-        metric: str = "euclidean",
-        metric_params: dict[str, Any] | None = None,
-        p: float | None = None,
-        window: int | None = None,
-        max_age: float | str | timedelta | np.timedelta64 | None = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.eps = eps
-        self.min_samples = min_samples
-        self.metric = metric
-        self.metric_params = metric_params
-        self.p = p
-        self.window = window
-        self.max_age = max_age
-        self.n_jobs = n_jobs
+    def __post_init__(self) -> None:
         self._undo = UndoLog()
 
+    @transaction
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "_undo"}
+        if stream := state.pop("_stream", None):
+            state["_saved"] = pack(stream, keep_rows=True), list(map(tuple, stream.events))
+        return state
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state | {"_undo": UndoLog()})
+        self.__dict__.update(state, _undo=UndoLog())
+        if saved := self.__dict__.pop("_saved", None):
+            self._stream: Stream = unpack(saved[0])
+            self._stream.restore_events(saved[1])
 
     def _adopt(self, stream: Stream) -> Self:
         self._stream = stream
@@ -83,7 +76,7 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
         return self
 
     def _new_stream(self) -> Stream:
-        stream = Stream(**{name: getattr(self, name) for name in PARAMETERS})
+        stream = Stream(StreamParameters(**values_of(self)))
         stream.join(self._undo)
         return stream
 
@@ -169,7 +162,7 @@ class StreamingDBSCAN(ClusterMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the live points and all ids, so that `densescan.load` resumes exactly."""
         names = getattr(self, "feature_names_in_", None)
-        save_stream(path, self._current(), {} if names is None else {"names": list(names)})
+        save_file(path, self._current(), {} if names is None else {"names": list(names)})
 
     @property
     @transaction

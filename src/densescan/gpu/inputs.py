@@ -12,7 +12,7 @@ from densescan.gpu.matrices import survey
 from densescan.inputs.devices import check_tensor, is_on_gpu, is_tensor
 from densescan.inputs.points import HEAVIEST, as_floats, as_matrix, check_shape, check_weights
 from densescan.runtime.arrays import Array, sample_rows
-from densescan.search.heaps import heap_sample
+from densescan.search.duplicates import duplicate_sample
 
 _LEAST_SAMPLE = 256
 
@@ -41,7 +41,7 @@ def device_matrix(X: Any, device: Device, least_rows: int = 1) -> Tensor:
 
 def sample_of(X: Tensor, device: Device) -> tuple[Array, Array]:
     """The rows that the host plans by, and a row of each column's largest magnitude."""
-    rows = sample_rows(len(X), max(len(heap_sample(len(X))), _LEAST_SAMPLE))
+    rows = sample_rows(len(X), max(len(duplicate_sample(len(X))), _LEAST_SAMPLE))
     return survey(X, rows, device)
 
 

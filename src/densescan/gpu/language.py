@@ -5,8 +5,8 @@ from typing import Any, TypeAlias
 import triton
 import triton.language as tl
 
-from densescan.algorithms import attach
-from densescan.runtime import lanes
+from densescan.algorithms.dbscan import attach_borders
+from densescan.runtime.jit import lanes
 
 Block: TypeAlias = tl.tensor  # A scalar, vector or matrix in a kernel's registers.
 Pointer: TypeAlias = tl.tensor  # A tensor, as a kernel sees it.
@@ -14,7 +14,7 @@ Pointer: TypeAlias = tl.tensor  # A tensor, as a kernel sees it.
 LANES = tl.constexpr(lanes.LANES)  # Also the threads of a warp.
 LEVEL_BITS = tl.constexpr(lanes.LANES.bit_length() - 1)
 INFINITY = tl.constexpr(float("inf"))
-NO_NAME = tl.constexpr(int(attach.NO_NAME))
+NO_NAME = tl.constexpr(int(attach_borders.NO_NAME))
 
 
 def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **options: Any) -> None:

@@ -12,9 +12,8 @@ from densescan.gpu.formulas import Rows, load_direction
 from densescan.gpu.language import Block, Pointer, launch, own_items, programs, tile_columns
 from densescan.gpu.matrices import take_rows
 from densescan.metrics.base import CompiledMetric
-from densescan.metrics.sphere import Haversine
 from densescan.runtime.arrays import Array
-from densescan.search.heaps import MIXER, heap_sample, shows_heaps
+from densescan.search.duplicates import MIXER, duplicate_sample, shows_duplicates
 
 _PER_PROGRAM = tl.constexpr(512)
 _MIXER = tl.constexpr(MIXER)
@@ -26,7 +25,7 @@ class Embedding(NamedTuple):
 
 
 def embedding_of(rows: Rows, metric: CompiledMetric, device: Device) -> Embedding:
-    if isinstance(metric, Haversine):
+    if metric.on_sphere:
         return Embedding(rows, device.tensor([metric.radians_per_unit]))
     return Embedding(rows, None)
 
@@ -72,7 +71,7 @@ def embed(rows: Rows, metric: CompiledMetric, device: Device) -> Tensor:
     return points
 
 
-def sociable_rows(rows: Rows, eps: float) -> Tensor | None:
+def nonzero_rows(rows: Rows, eps: float) -> Tensor | None:
     """All but `CompiledMetric.isolated_rows`, or None if that is every row."""
     if rows.directions is None or eps >= 1:
         return None
@@ -88,12 +87,12 @@ def _hash_rows(words: Pointer, codes: Pointer, n_rows: Block, width: tl.constexp
     tl.store(codes + row, code, row < n_rows)
 
 
-def has_heaps(sample: Array, n_rows: int) -> bool:
+def has_duplicates(sample: Array, n_rows: int) -> bool:
     """Whether enough rows repeat to matter."""
-    return len(heap_sample(n_rows)) > 0 and shows_heaps(sample, n_rows)
+    return len(duplicate_sample(n_rows)) > 0 and shows_duplicates(sample, n_rows)
 
 
-def merge_heaps(X: Tensor) -> tuple[Tensor, Tensor]:
+def merge_duplicates(X: Tensor) -> tuple[Tensor, Tensor]:
     """The first row of each heap of equal rows, in order, and each row's place among those.
 
     Rows with one hash are compared, so a collision only splits a heap.

@@ -10,7 +10,6 @@ import decimal
 import enum
 import math
 import numbers
-import warnings
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,6 +18,7 @@ import numpy as np
 from densescan.inputs.columns import as_column, missing_value, split_columns
 from densescan.inputs.containers import column_names, places_by_name, text_names
 from densescan.runtime.arrays import Array, Int64s
+from densescan.runtime.warn import warn
 
 _ALREADY_PLAIN = frozenset((str, int, type(None)))
 _NOT_ARROWS = ("Period", "Interval", "UUID", "Decimal")
@@ -250,12 +250,11 @@ def match_groups(groups: Any, n_rows: int, fitted: Array, names: list[str] | Non
         places = np.where(places < 0, by_key[codes], places)
     if len(unknown := codes[places < 0]):
         count = len(np.unique(unknown))
-        warnings.warn(
+        warn(
             f"The model does not know {count:,} {'group' if count == 1 else 'groups'}, such as "
             f"{_plain(keys[unknown[0]])!r}, so {len(unknown):,} of {n_rows:,} rows get the "
             "label -1.",
             UnknownGroupWarning,
-            stacklevel=7,
         )
     return places
 

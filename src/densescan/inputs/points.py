@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from densescan.inputs.containers import NotAnArray, check_not_lazy, not_an_array
 from densescan.inputs.devices import is_tensor, to_host
-from densescan.runtime.arrays import Array, Doubles, Matrix, frozen
-from densescan.runtime.threads import Team
+from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix, frozen
+from densescan.runtime.threads import ThreadPool
 
 # Positions in an index are int32, and the last leaf is padded.
 MAX_ROWS = 2_000_000_000
@@ -120,6 +120,27 @@ def _tidy_sparse(name: str, X: Any) -> Matrix:
     return rows
 
 
+def as_queries(X: Any, width: int) -> Matrix:
+    """Rows that come after a fit. There may be none, and then an empty list will do."""
+    return as_matrix(np.empty((0, width)) if isinstance(X, list) and not X else X, least_rows=0)
+
+
+def copy_rows(X: Matrix, rows: Int64s, pool: ThreadPool) -> Matrix:
+    if is_sparse(X):
+        return X[rows]
+    copy = np.empty((len(rows), X.shape[1]), X.dtype)
+
+    def take(start: int, stop: int) -> None:
+        X.take(rows[start:stop], axis=0, out=copy[start:stop], mode="clip")  # Unbuffered.
+
+    pool.split(take, len(rows), 1 + X.shape[1] / 2)
+    return copy
+
+
+def as_dense(X: Matrix) -> Array:
+    return X.toarray() if is_sparse(X) else X
+
+
 def check_shape(shape: tuple[int, ...], name: str, least_rows: int, sparse: bool = False) -> None:
     if len(shape) != 2:
         raise ValueError(
@@ -168,7 +189,7 @@ def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Matrix:
 
 
 def check_finite(
-    X: Matrix, team: Team, name: str = "X", nan: bool = False, infinity: bool = False
+    X: Matrix, pool: ThreadPool, name: str = "X", nan: bool = False, infinity: bool = False
 ) -> None:
     """`nan` and `infinity` allow those values."""
     values, suspect = X.data if is_sparse(X) else X.reshape(-1), []
@@ -178,7 +199,7 @@ def check_finite(
         if not (math.isfinite(part.min()) and math.isfinite(part.max())):
             suspect.append(start)
 
-    team.split(scan, len(values), 1 / 6)
+    pool.split(scan, len(values), 1 / 6)
     for allowed, find, what in ((nan, np.isnan, "NaN"), (infinity, np.isinf, "infinity")):
         if suspect and not allowed and (flags := find(values)).any():
             raise first_cell(name, X, flags, f"is {what}", "Drop such rows or fill them in.")

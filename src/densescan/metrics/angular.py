@@ -14,16 +14,16 @@ from densescan.runtime.arrays import Array, Doubles, Int64s
 
 class Cosine(CompiledMetric):
     formula = Formula(formulas.COSINE)
-    takes_sparse = True
+    takes_sparse = is_angular = runs_on_gpu = True
 
     def _baseline(self, X: Array) -> Array | int:
         """A row that equals this throughout has no direction, and is at distance 1 from all."""
         return 0
 
-    def isolated_rows(self, X: Array, eps: float) -> Int64s:
+    def zero_rows(self, X: Array, eps: float) -> Int64s:
         # From eps = 1 on such a row is near everything, and so is its embedding, the origin.
         if eps >= 1 or (X[:, -1:] != self._baseline(X)).all():
-            return super().isolated_rows(X, eps)
+            return super().zero_rows(X, eps)
         return np.flatnonzero(np.equal(X, self._baseline(X)).all(axis=1))
 
     @np.errstate(all="ignore")

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from densescan.inputs.parameters import ParameterError, positive_number
+from densescan.metrics.exact import exact_distances, measure_pairs
 from densescan.metrics.formulas import Formula, as_rows
-from densescan.metrics.judge import make_judge, measure_pairs
 from densescan.metrics.norms import Norm, SquareNorm
 from densescan.metrics.sparse_rows import as_sparse_rows, measure_sparse_pairs
 from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
-from densescan.runtime.compiler import subroutine
-from densescan.runtime.threads import Team
+from densescan.runtime.jit.compiler import subroutine
+from densescan.runtime.threads import ThreadPool
 
 LINEAR, ROOT, ARC = range(3)
 _BLOCK_ELEMENTS = 12_000  # Temporaries of this size stay in the cache.
@@ -36,11 +36,31 @@ def outer_radius(reach: Reach, distance: Any) -> Any:
 
 
 class Metric:
+    """Other packages go by these declarations, and never by a metric's class."""
+
     takes_nan = False
     takes_infinity = False
+    takes_sparse = False
+    takes_periodic = False
+    is_precomputed = False  # Then a row is its distances to the fitted rows.
+    is_angular = False  # Only a row's direction counts.
+    on_sphere = False  # Rows are latitude and longitude.
+    needs_fit = False  # A parameter is still to be estimated from the data.
+    runs_python = False
+    runs_on_gpu = False
+    obeys_triangle_inequality = False
+    embeds_euclidean = False  # In its embedding a matrix product, or HNSW, can filter pairs.
+    radians_per_unit = 1.0  # Of a coordinate on the sphere.
+    metres_per_unit = 1.0  # Of a distance on the sphere.
+    max_distance: float | None = None  # Stands in for the distances that a sparse matrix lacks.
 
     def __init__(self, name: str, params: dict[str, Any]) -> None:
         self.name, self.params = name, params
+
+    @property
+    def compiled(self) -> "CompiledMetric | None":
+        """Itself, if the compiled searches serve it."""
+        return None
 
     def check_eps(self, eps: object, name: str = "eps") -> float:
         if isinstance(eps, str):
@@ -52,6 +72,9 @@ class Metric:
 
     def check_points(self, X: Any, name: str = "X") -> None:
         """Refuse rows that this metric cannot mean."""
+
+    def check_symmetric(self, X: Any) -> None:
+        """Refuse distances that depend on the direction, which a spanning tree cannot hold."""
 
     def tidied(self, X: Any) -> Any:
         """Checked rows as the searches take them. X itself is left as it is."""
@@ -65,6 +88,10 @@ class Metric:
         """The distances from rows `i` of A to rows `j` of B."""
         raise NotImplementedError
 
+    def matrix(self, A: Any, B: Any) -> Doubles:
+        """The distances from all rows of A to all rows of B. A compiled metric needs none."""
+        raise NotImplementedError
+
 
 class CompiledMetric(Metric):
     """Embeds rows in a space where a norm brackets the distance.
@@ -75,11 +102,15 @@ class CompiledMetric(Metric):
 
     formula: Formula
     norm: Norm = SquareNorm()
-    takes_sparse = False
+    embeds_euclidean = True
     axis_scales: Doubles | None = None  # The norm applies to differences multiplied by these.
     embeds_as_is = False
 
-    def isolated_rows(self, X: Array, eps: float) -> Int64s:
+    @property
+    def compiled(self) -> "CompiledMetric":
+        return self
+
+    def zero_rows(self, X: Array, eps: float) -> Int64s:
         """Rows that are nobody's neighbour, which the embedding cannot express."""
         return np.empty(0, np.int64)
 
@@ -89,7 +120,7 @@ class CompiledMetric(Metric):
     def embed(self, X: Array) -> Doubles:
         raise NotImplementedError
 
-    def embed_all(self, X: Array, team: Team) -> Doubles:
+    def embed_all(self, X: Array, pool: ThreadPool) -> Doubles:
         if self.embeds_as_is and X.dtype == np.float64:
             return frozen(X)
         points = np.empty((len(X), self.embedded_width(X.shape[1])))
@@ -100,7 +131,7 @@ class CompiledMetric(Metric):
                 block = slice(first, min(first + block_rows, stop))
                 points[block] = self.embed(X[block])
 
-        team.split(fill, len(X), 2 * points.shape[1])
+        pool.split(fill, len(X), 2 * points.shape[1])
         return frozen(points)
 
     def reach(self, width: int) -> Reach:
@@ -119,5 +150,5 @@ class CompiledMetric(Metric):
         if not isinstance(A, np.ndarray):
             return measure_sparse_pairs(self.formula, as_sparse_rows(A), i, as_sparse_rows(B), j)
         out = np.empty(len(i))
-        measure_pairs(make_judge(self.formula, as_rows(A), as_rows(B)), i, j, out)
+        measure_pairs(exact_distances(self.formula, as_rows(A), as_rows(B)), i, j, out)
         return out

@@ -1,7 +1,6 @@
 """From the user's `metric`, `p`, `metric_params` and `periodic` to a metric."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +12,7 @@ from densescan.metrics.base import Metric
 from densescan.metrics.external import Pairwise, Precomputed, scikit_learn_names
 from densescan.metrics.minkowski import Minkowski
 from densescan.metrics.sphere import Geo, Haversine
+from densescan.runtime.warn import warn
 
 _ALIASES = {
     "l2": "euclidean",
@@ -42,11 +42,10 @@ _WEIGHTED_ELSEWHERE = ("chebyshev", "correlation")
 
 def _power(p: object, params: dict[str, Any]) -> float:
     if "p" in params and p not in (None, params["p"]):
-        warnings.warn(
+        warn(
             "Parameter p is found in metric_params. The corresponding parameter from __init__ "
             f"is ignored. Using p={params['p']}, not p={p}.",
             SyntaxWarning,
-            stacklevel=5,
         )
     given = params.get("p", 2 if p is None else p)
     if given == math.inf:

@@ -6,12 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from densescan.inputs.parameters import ParameterError, positive_number
-from densescan.inputs.points import first_cell
+from densescan.inputs.points import first_cell, is_sparse
 from densescan.metrics.base import Metric
 from densescan.runtime.arrays import Doubles, Int64s, frozen, sample_rows
-
-_WIDEST_TREE = 15
-_HUGE = 1e50
 
 
 def scikit_learn_names() -> set[str]:
@@ -23,18 +20,16 @@ def scikit_learn_names() -> set[str]:
 class Precomputed(Metric):
     """Row i holds the distances from i. In a sparse matrix, an absent entry is no neighbour."""
 
-    takes_infinity = True
+    is_precomputed = takes_infinity = takes_sparse = True
 
     def __init__(self, name: str, params: dict[str, Any]) -> None:
         super().__init__(name, params)
-        if self.max_distance is not None:
-            positive_number("max_distance", self.max_distance)
-
-    @property
-    def max_distance(self) -> float | None:
-        """Where HDBSCAN joins what a sparse matrix leaves apart. 0 is scikit-learn's None."""
-        given = self.params.get("max_distance")
-        return None if given in (None, 0, np.inf) else given
+        if (given := params.get("max_distance")) not in (
+            None,
+            0,
+            np.inf,
+        ):  # 0 is scikit-learn's None.
+            self.max_distance = positive_number("max_distance", given)
 
     @staticmethod
     def rounding(X: Any) -> float:
@@ -56,6 +51,30 @@ class Precomputed(Metric):
             problem = "is negative, which no distance is"
             fix = "Negative values in data often mean similarities: convert them to distances."
             raise first_cell(name, X, values < floor, problem, fix)
+
+    def check_symmetric(self, X: Any) -> None:
+        start = "The precomputed distance matrix must be symmetric, but"
+        if not is_sparse(X) and np.isnan(X.min()):
+            raise ValueError(
+                "np.nan values found in precomputed-dense input. Use infinity for far."
+            )
+        if X.shape[0] != X.shape[1]:
+            raise ValueError(f"{start} has shape {X.shape}.")
+        slack = max(self.rounding(X), 1e-9)
+        if is_sparse(X):
+            mirror = X.T.tocsr()
+            alike = np.array_equal(X.indptr, mirror.indptr) and np.array_equal(
+                X.indices, mirror.indices
+            )
+            alike = alike and np.allclose(X.data, mirror.data, 1e-6, slack)
+        else:
+            blocks = (slice(at, at + 256) for at in range(0, len(X), 256))
+            halves = ((X[rows, : rows.stop], X[: rows.stop, rows].T) for rows in blocks)
+            alike = all(np.array_equal(*both) or np.allclose(*both, 1e-6, slack) for both in halves)
+        if not alike:
+            raise ValueError(
+                f"{start} its values differ from its transpose's. Take the larger of each."
+            )
 
     def tidied(self, X: Any) -> Any:
         """Distances that were rounded to below zero are zero."""
@@ -81,6 +100,8 @@ class Pairwise(Metric):
         super().__init__(metric if isinstance(metric, str) else "callable", params)
         self._metric = metric
         self.takes_nan = metric == "nan_euclidean"
+        self.takes_sparse = callable(metric)
+        self.needs_fit = metric == "mahalanobis" and not params
         self.runs_python = self.name in ("callable", "pyfunc")
 
     def fitted_to(self, X: Any) -> Self:
@@ -94,22 +115,6 @@ class Pairwise(Metric):
                 "Metric 'mahalanobis' cannot invert the covariance. Drop constant or dependent "
                 "columns, or pass its inverse as metric_params={'VI': ...}."
             ) from None
-
-    def suits_a_tree(self, X: Any) -> bool:
-        """Whether a ball tree prunes, by a triangle inequality that rounding barely disturbs."""
-        if (
-            self.name != "mahalanobis"
-            or X.shape[1] > _WIDEST_TREE
-            or float(np.abs(X).max()) > _HUGE
-        ):
-            return False
-        inverse = np.asarray(self.params["VI"], np.float64)
-        if set(self.params) != {"VI"} or inverse.shape != (X.shape[1],) * 2:
-            return False
-        with np.errstate(all="ignore"):
-            scales = np.diagonal(inverse) ** -0.5  # Rounding does not depend on the columns' units.
-            unitless = inverse * scales * scales[:, None]
-        return np.allclose(unitless, unitless.T) and np.linalg.eigvalsh(unitless)[0] > 1e-4
 
     def matrix(self, A: Any, B: Any) -> Doubles:
         distances = self._measure(A, B)

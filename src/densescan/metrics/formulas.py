@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.runtime.arrays import Array, Doubles, Singles, frozen
-from densescan.runtime.compiler import inline, subroutine
+from densescan.runtime.jit.compiler import inline, subroutine
 
 EARTH_RADIUS_M = 6_371_008.8
 RADIANS_PER_DEGREE = math.pi / 180

@@ -38,6 +38,8 @@ def _column_weights(key: str, values: Any) -> Doubles:
 class Minkowski(CompiledMetric):
     """A periodic axis is embedded as a circle, whose chords are almost as long as short arcs."""
 
+    takes_periodic = runs_on_gpu = True
+
     def __init__(self, name: str, params: dict[str, Any], power: float, periods: Doubles) -> None:
         super().__init__(name, params)
         kind, self.norm = _BY_POWER.get(power, (formulas.MINKOWSKI, PowerNorm(min(power, 1e30))))
@@ -48,6 +50,8 @@ class Minkowski(CompiledMetric):
         self._circles = np.flatnonzero(periods < math.inf)
         self.embeds_as_is = len(self._circles) == 0
         self.takes_sparse = self.embeds_as_is and given is None and name != "seuclidean"
+        self.needs_fit = name == "seuclidean" and given is None
+        self.embeds_euclidean, self.obeys_triangle_inequality = power == 2, name != "sqeuclidean"
         self._radii = periods[self._circles] / (2 * np.pi)
         if given is not None:
             scales = weights ** (-0.5 if name == "seuclidean" else 1 / power)
@@ -71,7 +75,7 @@ class Minkowski(CompiledMetric):
                 )
 
     def fitted_to(self, X: Any) -> Self:
-        if self.name != "seuclidean" or self.axis_scales is not None:
+        if not self.needs_fit:
             return self
         variances = X.var(axis=0, ddof=min(len(X) - 1, 1), dtype=np.float64)
         variances[X.min(axis=0) == X.max(axis=0)] = 1

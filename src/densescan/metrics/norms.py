@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densescan.runtime.compiler import compiled_methods, inline
-from densescan.runtime.lanes import (
+from densescan.runtime.jit.compiler import compiled_methods, inline
+from densescan.runtime.jit.lanes import (
     Vector,
     convert,
     larger,

@@ -6,7 +6,7 @@ import numpy as np
 
 from densescan.metrics.formulas import Formula, Rows, measure
 from densescan.runtime.arrays import Doubles, Int64s, frozen
-from densescan.runtime.compiler import kernel
+from densescan.runtime.jit.compiler import kernel
 
 
 class SparseRows(NamedTuple):

@@ -13,14 +13,15 @@ from densescan.metrics.base import ARC, CompiledMetric, Reach, outer_radius
 from densescan.metrics.formulas import Formula
 from densescan.metrics.unit_vectors import CHORD_ERROR, unit_vectors
 from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
-from densescan.runtime.lanes import LANES
+from densescan.runtime.jit.lanes import LANES
 
 _LIMITS = (("latitude", np.pi / 2), ("longitude", 2 * np.pi))
 
 
 class Haversine(CompiledMetric):
     formula = Formula(formulas.HAVERSINE)
-    radians_per_unit = 1.0
+    on_sphere = runs_on_gpu = obeys_triangle_inequality = True
+    metres_per_unit = formulas.EARTH_RADIUS_M
     radius = 1.0
     ranges = ("radians, within ±π/2", "radians, within ±2π")
     advice = "If it is in degrees, use metric 'geo', or convert it to radians."
@@ -66,7 +67,7 @@ class Haversine(CompiledMetric):
 class Geo(Haversine):
     formula = Formula(formulas.GEO)
     radians_per_unit = formulas.RADIANS_PER_DEGREE
-    radius = formulas.EARTH_RADIUS_M
+    radius, metres_per_unit = formulas.EARTH_RADIUS_M, 1.0
     ranges = ("degrees, within ±90", "degrees, within ±360")
     advice = "Check that latitude comes first; projected coordinates take metric 'euclidean'."
 

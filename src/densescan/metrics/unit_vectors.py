@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from densescan.runtime.arrays import Doubles
-from densescan.runtime.compiler import inline, kernel
-from densescan.runtime.lanes import LANES, Vector, load, multiply_add, spread, store
+from densescan.runtime.jit.compiler import inline, kernel
+from densescan.runtime.jit.lanes import LANES, Vector, load, multiply_add, spread, store
 
 # Taylor series to x**29, highest term first: off by under 1e-17 for |x| <= π.
 _SINE = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(14, -1, -1)])

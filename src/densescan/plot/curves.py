@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from densescan.algorithms.condense import condense
+from densescan.algorithms.hierarchy.condense import condense
 from densescan.inputs.devices import to_host
 from densescan.plot.canvas import axes_or_new
 from densescan.plot.view import NOISE_COLOUR, PALETTE
@@ -15,9 +15,9 @@ _MOST_POINTS = 4000
 _MOST_BRANCHES = 300
 
 
-def _mark(line: Any, eps: float | None, ax: Any) -> None:
+def _mark(dendrogram: Any, eps: float | None, ax: Any) -> None:
     if eps is not None:
-        line(eps, color=PALETTE[3], linestyle="--", linewidth=1, label=f"eps = {eps:.4g}")
+        dendrogram(eps, color=PALETTE[3], linestyle="--", linewidth=1, label=f"eps = {eps:.4g}")
         ax.legend(frameon=False, loc="upper left")
 
 
@@ -69,11 +69,11 @@ def reachability(model: Any, *, ax: Any = None) -> Any:
 def condensed_tree(model: Any, *, ax: Any = None) -> Any:
     """A fitted `HDBSCAN`: each branch is a cluster, as wide as its rows, in colour if chosen."""
     ax, fitted = axes_or_new(ax), model._fitted()
-    line = fitted.hierarchy.line
-    tree, labels = condense(line, model.min_cluster_size), fitted.labels[line.rows]
+    dendrogram = fitted.dendrogram
+    tree, labels = condense(dendrogram, model.min_cluster_size), fitted.labels[dendrogram.rows]
     levels = tree.exits[(tree.exits > 0) & (tree.exits < np.inf)]
     low, high = (
-        (levels.min() / 1.1, max(levels.max(), line.gaps[np.isfinite(line.gaps)].max()))
+        (levels.min() / 1.1, max(levels.max(), dendrogram.gaps[np.isfinite(dendrogram.gaps)].max()))
         if len(levels)
         else (1, 2)
     )

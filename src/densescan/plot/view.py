@@ -12,7 +12,7 @@ from densescan.inputs.containers import column_names
 from densescan.inputs.devices import to_host
 from densescan.inputs.points import as_matrix, check_finite, is_sparse
 from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
-from densescan.runtime.threads import Team
+from densescan.runtime.threads import ThreadPool
 
 NOISE_COLOUR = "#b9bec4"
 PALETTE = [
@@ -87,7 +87,7 @@ def view_of(X: Any, labels: Any, metric: str = "euclidean", names: Any = None) -
     points, labels = as_matrix(latitude_first(X, metric)), np.asarray(to_host(labels))
     if labels.shape != points.shape[:1] or labels.dtype.kind not in "iu":
         raise ValueError(f"labels must be {points.shape[0]} whole numbers, one for each row of X.")
-    check_finite(points, Team(1))
+    check_finite(points, ThreadPool(1))
     labels, width = labels.astype(np.int64).clip(-1), points.shape[1]
     if metric in ("geo", "haversine"):
         lat, lon = (points if metric == "geo" else np.degrees(points)).astype(np.float64).T

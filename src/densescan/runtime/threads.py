@@ -21,7 +21,7 @@ _TASKS_PER_THREAD = 4
 _SIGNAL_CHECK_SECONDS = 0.1
 
 
-class Team:
+class ThreadPool:
     """Runs tasks that release the GIL. Threads start only when a task is large enough."""
 
     def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:

@@ -7,13 +7,12 @@ from numpy.typing import ArrayLike
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.special import logsumexp
 
-from densescan.engine.checks import check_matrix_labels, checked_points, ranking_settings
+from densescan.engine.checks import check_matrix_labels, checked_points
+from densescan.engine.settings import function_settings
 from densescan.inputs.axis_names import latitude_first
 from densescan.inputs.parameters import positive_integer
 from densescan.inputs.points import as_matrix, is_sparse, naming_given_columns
-from densescan.metrics.external import Precomputed
 from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
-from densescan.runtime.threads import Team
 from densescan.scores.against_truth import agreement, as_labels
 
 SAMPLE = 3000
@@ -41,15 +40,15 @@ def _sampled_distances(
     check_matrix_labels(X, metric)
     dimensions, table = options.pop("dimensions", None), latitude_first(X, metric)
     points = as_matrix(table)
-    known, settings = as_labels(labels, points.shape[0]), ranking_settings(1, metric, options)
+    known, settings = as_labels(labels, points.shape[0]), function_settings(1, metric, options)
     rows = _sampled_rows(known, sample)
-    if not isinstance(settings.metric, Precomputed) and known.min() < -1:
+    if not settings.metric.is_precomputed and known.min() < -1:
         # HDBSCAN's labels for rows that are not finite.
         kept = np.flatnonzero(known >= -1)
         points, known, rows = points[kept], known[kept], kept.searchsorted(rows)
-    with Team(settings.n_jobs, settings.verbose) as team, naming_given_columns(table is not X):
-        points, fitted = checked_points(points, settings, team)
-        if isinstance(fitted, Precomputed):
+    with settings.pool() as pool, naming_given_columns(table is not X):
+        points, settings = checked_points(points, settings, pool)
+        if settings.metric.is_precomputed:
             if is_sparse(points):
                 raise ValueError("Scores need every distance, which a sparse matrix lacks.")
             if dimensions is None:
@@ -61,9 +60,9 @@ def _sampled_distances(
 
         def measure(start: int, stop: int) -> None:
             a, b = i[start:stop], j[start:stop]
-            apart[a, b] = apart[b, a] = fitted.paired(points, rows[a], points, rows[b])
+            apart[a, b] = apart[b, a] = settings.metric.paired(points, rows[a], points, rows[b])
 
-        team.split(measure, len(i), 20)
+        pool.split(measure, len(i), 20)
     width = points.shape[1] if dimensions is None else positive_integer("dimensions", dimensions)
     return apart, known[rows], width
 

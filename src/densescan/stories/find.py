@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from densescan.engine.fit import fit_dbscan
-from densescan.engine.reachability import Reachability
-from densescan.engine.settings import check_settings
-from densescan.engine.sweep import k_distances
-from densescan.inputs.parameters import duration, positive_integer
-from densescan.inputs.sides import NO_SIDES, Sides, as_times, check_sides
+from densescan.algorithms.hierarchy.reachability import Reachability
+from densescan.engine.dbscan.fit import fit_dbscan
+from densescan.engine.eps.sweep import k_distances
+from densescan.engine.parameters import DbscanParameters
+from densescan.inputs.constraints import NO_CONSTRAINTS, Constraints, as_times, check_constraints
+from densescan.inputs.parameters import duration, positive_integer, positive_number
+from densescan.metrics.catalogue import make_metric
 from densescan.runtime.arrays import Array, Int64s
-from densescan.runtime.threads import Team
+from densescan.runtime.threads import ThreadPool
 from densescan.stories.articles import check_articles
 from densescan.stories.copies import Originals
 from densescan.stories.embed import DEFAULT_MODEL, unit_vectors
@@ -50,42 +51,44 @@ def _scales(vectors: Array) -> tuple[float, float]:
     return float(np.clip(np.median(nearest), *_SEED_EPS)), max(float(limit), least)
 
 
-def _periods(sides: Sides) -> Iterator[Int64s]:
+def _periods(constraints: Constraints) -> Iterator[Int64s]:
     """Overlapping sets of articles, such that any two close in time share one."""
-    order = np.argsort(sides.values[0], kind="stable")
-    times, start = sides.values[0][order], 0
+    order = np.argsort(constraints.values[0], kind="stable")
+    times, start = constraints.values[0][order], 0
     while start < len(order):
-        middle = int(times.searchsorted(times[start] + sides.limits[0], "right"))
-        yield order[start : times.searchsorted(times[middle - 1] + sides.limits[0], "right")]
+        middle = int(times.searchsorted(times[start] + constraints.limits[0], "right"))
+        yield order[start : times.searchsorted(times[middle - 1] + constraints.limits[0], "right")]
         start = middle
 
 
-def _candidate_pairs(vectors: Array, sides: Sides) -> tuple[Int64s, Int64s]:
-    metric, pairs = check_settings(metric="cosine").metric, [np.empty((2, 0), np.int64)]
-    with Team() as team:
-        for rows in _periods(sides) if len(sides.limits) else [np.arange(len(vectors))]:
+def _candidate_pairs(vectors: Array, constraints: Constraints) -> tuple[Int64s, Int64s]:
+    metric, pairs = make_metric("cosine"), [np.empty((2, 0), np.int64)]
+    with ThreadPool() as pool:
+        for rows in _periods(constraints) if len(constraints.limits) else [np.arange(len(vectors))]:
             if len(rows) > 1:
                 near = Reachability(
-                    vectors[rows], metric, min(_NEIGHBOURS, len(rows)), "auto", team
+                    vectors[rows], metric, min(_NEIGHBOURS, len(rows)), "auto", pool
                 )
                 pairs.append(rows[np.array(near.nearest_pairs())])
     a, b = np.hstack(pairs)
-    allowed = sides.allow(a, sides, b) if len(sides.limits) else slice(None)
+    allowed = constraints.allow(a, constraints, b) if len(constraints.limits) else slice(None)
     return a[allowed], b[allowed]
 
 
-def _groups(vectors: Array, originals: Int64s, sides: Sides, eps: float | None) -> Int64s:
+def _groups(
+    vectors: Array, originals: Int64s, constraints: Constraints, eps: float | None
+) -> Int64s:
     """Copies take their original's vector, so they reach nothing that it does not."""
     seed_eps, limit = _scales(vectors) if eps is None else (eps, 0)
-    timed = len(sides.limits) > 0
+    timed = len(constraints.limits) > 0
     points, places = (vectors[originals], slice(None)) if timed else (vectors, originals)
-    settings = check_settings(
-        eps=seed_eps, min_samples=1, metric="cosine", time_eps=sides.limits[0] if timed else None
+    given = DbscanParameters(
+        seed_eps, min_samples=1, metric="cosine", time_eps=constraints.limits[0] if timed else None
     )
-    seeds = fit_dbscan(points, settings, None, sides.values[0] if timed else None, None).labels
+    seeds = fit_dbscan(points, given, times=constraints.values[0] if timed else None).labels
     if eps is not None:
         return seeds[places]
-    a, b = _candidate_pairs(points, sides)
+    a, b = _candidate_pairs(points, constraints)
     owners = originals if timed else np.arange(len(vectors))
     _, once, units = np.unique(seeds * len(vectors) + owners, True, True)
     return link_groups(points[once], seeds[once], units[a], units[b], limit)[units][places]
@@ -119,24 +122,28 @@ def find_stories(
     listed, given, rows, wordings = check_articles(texts, embeddings)
     least = positive_integer("min_cluster_size", min_cluster_size)
     if eps is not None:
-        check_settings(eps=eps, metric="cosine")
+        positive_number("eps", eps)
     if within is not None and times is None:
         raise ValueError("within needs times.")
     labels = np.full(len(listed), -1)
     if len(rows) == 0:
         return Stories(labels, [])
-    moments, sides = None, NO_SIDES
+    moments, constraints = None, NO_CONSTRAINTS
     if times is not None:
         moments = as_times(times, len(listed))[0][rows]
     if within is not None:
-        sides = check_sides(moments, None, duration("within", within), len(rows), "within")[0]
+        constraints = check_constraints(
+            moments, None, duration("within", within), len(rows), "within"
+        )[0]
 
     known, numbers = Originals(), dict[str, int]()
     originals = np.array(
         [numbers.setdefault(known.original_of(wording), len(numbers)) for wording in wordings]
     )
     vectors = unit_vectors(listed, rows[np.unique(originals, True)[1]], given, model)
-    _, firsts, groups, sizes = np.unique(_groups(vectors, originals, sides, eps), True, True, True)
+    _, firsts, groups, sizes = np.unique(
+        _groups(vectors, originals, constraints, eps), True, True, True
+    )
     ranks = np.argsort(np.lexsort((firsts, -sizes)))
     labels[rows] = np.where(sizes >= least, ranks, -1)[groups]
     kept = [listed[row] for row in rows]

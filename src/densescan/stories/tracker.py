@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from densescan.algorithms.lineage import Event
-from densescan.engine.streams.stream import PARAMETERS, Stream
+from densescan.algorithms.streaming.lineage import Event
+from densescan.engine.parameters import StreamParameters
+from densescan.engine.saving import Pickled, pack, unpack
+from densescan.engine.streams.stream import Stream
 from densescan.engine.streams.transactions import UndoLog, transaction
-from densescan.inputs.sides import as_times
+from densescan.inputs.constraints import as_times
 from densescan.runtime.arrays import Array, Int64s
 from densescan.stories.articles import check_articles
 from densescan.stories.copies import Originals
@@ -24,7 +26,7 @@ class _Article(NamedTuple):
     original: str
 
 
-class StoryTracker:
+class StoryTracker(Pickled):
     """Follows stories among the articles within `max_age` of the latest, with ids that last.
 
     Articles join at a cosine distance of `eps`; ids and `events` are as in `StreamingDBSCAN`. As
@@ -34,16 +36,29 @@ class StoryTracker:
     def __init__(
         self, max_age: Any, *, eps: float = 0.3, model: str | os.PathLike[str] = DEFAULT_MODEL
     ) -> None:
-        given = {"eps": eps, "min_samples": 2, "metric": "cosine", "max_age": max_age}
-        self._stream, self._model = Stream(**dict.fromkeys(PARAMETERS) | given), model
+        given = StreamParameters(eps, min_samples=2, metric="cosine", max_age=max_age)
+        self._stream, self._model = Stream(given), model
         self._undo = UndoLog()
         self._stream.join(self._undo)
         self._originals = [Originals()]  # Emptied by a call that fails.
         self._articles: dict[int, _Article] = {}
         self._vectors: dict[str, Array] = {}
 
+    @transaction
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "stream": pack(self._stream, keep_rows=True),
+            "events": list(map(tuple, self.events)),
+            "articles": {point: tuple(article) for point, article in self._articles.items()},
+            "vectors": self._vectors,
+            "model": self._model,
+        }
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _undo=UndoLog(), _originals=[])
+        self._stream, self._undo, self._originals = unpack(state["stream"]), UndoLog(), []
+        self._model, self._vectors = state["model"], state["vectors"]
+        self._articles = {point: _Article(*article) for point, article in state["articles"].items()}
+        self._stream.restore_events(state["events"])
         self._stream.join(self._undo)
 
     @transaction

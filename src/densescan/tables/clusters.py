@@ -9,10 +9,10 @@ import pyarrow as pa
 from densescan.engine.clustering import Clustering
 from densescan.engine.summary import summarise
 from densescan.runtime.arrays import Int64s
-from densescan.tables.cells import plain
 from densescan.tables.extract import Extract
-from densescan.tables.formats import ending_of
-from densescan.tables.json_files import feature, records_of, write_features
+from densescan.tables.formats.catalogue import ending_of
+from densescan.tables.formats.json_files import feature, records_of, write_features
+from densescan.tables.parsing.cells import plain
 from densescan.tables.source import Output, unused_names
 from densescan.tables.write import opened, typed_column, write_table
 

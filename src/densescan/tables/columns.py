@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from densescan.inputs.axis_names import LATITUDE, LONGITUDE, angle_named, coordinate_pairs, folded
 from densescan.runtime.arrays import Array, sample_rows
-from densescan.tables.numbers import parse_numbers
+from densescan.tables.parsing.numbers import parse_numbers
 from densescan.tables.source import Reading, Source
 
 DEGREES = {LATITUDE: 90, LONGITUDE: 360}

@@ -12,8 +12,10 @@ import pyarrow as pa
 from densescan.inputs.axis_names import LATITUDE, angle_named
 from densescan.inputs.points import CellError
 from densescan.runtime.arrays import Array, Int64s
-from densescan.runtime.threads import Team
-from densescan.tables.cells import (
+from densescan.runtime.threads import ThreadPool
+from densescan.tables.columns import DEGREES, hemisphere_columns
+from densescan.tables.formats.json_files import as_flat
+from densescan.tables.parsing.cells import (
     MISSING,
     SAMPLE,
     Parsed,
@@ -25,10 +27,8 @@ from densescan.tables.cells import (
     plain,
     tidy_text,
 )
-from densescan.tables.columns import DEGREES, hemisphere_columns
-from densescan.tables.dates import parse_times
-from densescan.tables.json_files import as_flat
-from densescan.tables.numbers import is_list_of_numbers, parse_lists, parse_numbers
+from densescan.tables.parsing.dates import parse_times
+from densescan.tables.parsing.numbers import is_list_of_numbers, parse_lists, parse_numbers
 from densescan.tables.source import Reading, Source
 from densescan.tables.where import rows_where
 
@@ -111,8 +111,8 @@ def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, 
             values = np.asarray(pa.concat_arrays(parts).cast(pa.float64()))
             if np.isfinite(values).all():
                 return values.reshape(len(choice.features), -1).T.copy(), {}
-    with Team(pa.cpu_count() if len(source.table) > _WORTH_THREADS else 1) as team:
-        parsed = team.map(
+    with ThreadPool(pa.cpu_count() if len(source.table) > _WORTH_THREADS else 1) as pool:
+        parsed = pool.map(
             lambda name: parse_measure(source, name, choice, reading), choice.features
         )
     X = np.column_stack([column.values for column in parsed])

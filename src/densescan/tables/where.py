@@ -12,10 +12,10 @@ import pyarrow as pa
 from pyarrow import compute
 
 from densescan.runtime.arrays import Array
-from densescan.tables.cells import tidy_text
 from densescan.tables.columns import find_column
-from densescan.tables.dates import parse_times
-from densescan.tables.numbers import parse_numbers
+from densescan.tables.parsing.cells import tidy_text
+from densescan.tables.parsing.dates import parse_times
+from densescan.tables.parsing.numbers import parse_numbers
 from densescan.tables.source import Reading, Source
 
 _COMPARISONS = {

@@ -13,9 +13,9 @@ from pyarrow import compute
 
 from densescan.runtime.arrays import Array, Int64s
 from densescan.runtime.files import atomic_write
-from densescan.tables.cells import holds, is_text, losslessly_typed
 from densescan.tables.extract import Extract, parse_measure
-from densescan.tables.formats import FORMATS, ending_of
+from densescan.tables.formats.catalogue import FORMATS, ending_of
+from densescan.tables.parsing.cells import holds, is_text, losslessly_typed
 from densescan.tables.roles import labelled
 from densescan.tables.source import Output
 from densescan.tables.text import STANDARD_STREAM

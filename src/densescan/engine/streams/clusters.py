@@ -4,20 +4,18 @@ import threading
 
 import numpy as np
 
-from densescan.algorithms import update as steps
-from densescan.algorithms.count import sum_neighbours
-from densescan.algorithms.lineage import Overlaps, Succession, succeed, tally
-from densescan.algorithms.update import GONE, LEAVING, Points, Work
-from densescan.engine.searching import name_rows
+from densescan.algorithms.dbscan.count_neighbours import sum_neighbours
+from densescan.algorithms.streaming import update as steps
+from densescan.algorithms.streaming.lineage import Overlaps, Succession, succeed, tally
+from densescan.algorithms.streaming.update import GONE, LEAVING, Points, Work
+from densescan.engine.dbscan.run import run_dbscan
 from densescan.engine.settings import Settings
 from densescan.engine.streams.store import Store
 from densescan.engine.streams.transactions import UndoLog
 from densescan.engine.streams.window import Window
-from densescan.inputs.sides import NO_SIDES
-from densescan.metrics.base import CompiledMetric
 from densescan.metrics.formulas import DOUBLE_ROUNDOFF
 from densescan.runtime.arrays import Array, Int64s, frozen
-from densescan.runtime.threads import Team
+from densescan.runtime.threads import ThreadPool
 
 # An update may make one query for so many live points before a refit would have been as quick.
 _POINTS_PER_QUERY = {"tree": 80, "product": 20}
@@ -32,9 +30,12 @@ _BRIEF_WORK = 5e9  # Pairs times columns that take a fraction of a second.
 class Clusters:
     """A core slot names a node. A node's root holds its cluster's id and its number of cores."""
 
-    def __init__(self, store: Store, settings: Settings, ids: Int64s, next_id: int) -> None:
-        assert isinstance(settings.metric, CompiledMetric)
-        self.store, self._settings, self._metric = store, settings, settings.metric
+    def __init__(
+        self, store: Store, settings: Settings, eps: float, ids: Int64s, next_id: int
+    ) -> None:
+        assert settings.metric.compiled
+        self.store, self._settings, self._eps = store, settings, eps
+        self._metric = settings.metric.compiled
         self.next_id, self._calls, self._rounds = next_id, 0, 0
         self._window: Window | None = None
         self._supported = False  # Whether `support` is known; a refit does not find it.
@@ -63,16 +64,16 @@ class Clusters:
             else np.full(len(nodes), -1)
         )
 
-    def _fresh_window(self, team: Team, undo: UndoLog) -> Window:
+    def _fresh_window(self, pool: ThreadPool, undo: UndoLog) -> Window:
         self.store.compact()
         alive, nodes = np.flatnonzero(self._sizes), self.store["clusters"]
         numbers = np.full(len(self._roots) + 1, -1, np.int32)
         numbers[alive] = np.arange(len(alive))
         undo.assign(nodes, ..., np.append(numbers[self._roots], np.int32(-1)).take(nodes))
         self._set_nodes(self._ids[alive], self._sizes[alive])
-        return Window(self.store, self._metric, self._settings.eps, team)
+        return Window(self.store, self._metric, self._eps, pool)
 
-    def prepare(self, changes: int, team: Team, undo: UndoLog) -> bool:
+    def prepare(self, changes: int, pool: ThreadPool, undo: UndoLog) -> bool:
         """Before a batch. Says whether it is small enough for an update. May renumber the slots."""
         self._begin_change(undo)
         store = self.store
@@ -83,15 +84,15 @@ class Clusters:
             or self._window.is_due(changes)
             or store.size > 1.25 * store.n_live + 64
         ):
-            self._window = self._fresh_window(team, undo)
+            self._window = self._fresh_window(pool, undo)
         if not self._supported:
             index, weights = self._window.old.points, store["weights"]
             enough = float(self._settings.min_samples + _SPARE_SUPPORT)
             totals = sum_neighbours(
-                self._window.plan.search(index, index, self._settings.eps),
+                self._window.plan.search(index, index, self._eps),
                 self._weights(),
                 enough,
-                team,
+                pool,
             )
             store["support"][:] = np.where(
                 store["positions"] < 0, weights, totals.take(store["positions"])
@@ -109,26 +110,26 @@ class Clusters:
         return max(self.store.n_live // _POINTS_PER_QUERY[kind], _LEAST_QUERIES)
 
     def apply(
-        self, arriving: Int64s, leaving: Int64s, small: bool, team: Team, undo: UndoLog
+        self, arriving: Int64s, leaving: Int64s, small: bool, pool: ThreadPool, undo: UndoLog
     ) -> Succession:
         """`arriving` are in the store already, and so still are `leaving`."""
         store = self.store
         undo.assign(store["presence"], leaving, LEAVING)
-        result = self._update(arriving, leaving, team, undo) if small else None
+        result = self._update(arriving, leaving, pool, undo) if small else None
         store["presence"][leaving] = GONE
         store.n_live -= len(leaving)
-        result = result or self._refit(team, undo)
+        result = result or self._refit(pool, undo)
         self.next_id = result.next_id
         return result
 
-    def _refit(self, team: Team, undo: UndoLog) -> Succession:
+    def _refit(self, pool: ThreadPool, undo: UndoLog) -> Succession:
         store, self._window, self._supported = self.store, None, False
         store.compact()
         weights, names = self._weights(), np.full(store.size, -1, np.int32)
         if store["weights"].any():
-            names = name_rows(frozen(store["X"]), NO_SIDES, weights, self._settings, team)[0][
-                : store.size
-            ]
+            names = run_dbscan(frozen(store["X"]), self._eps, self._settings, pool, weights)[
+                0
+            ].codes
         heads = np.flatnonzero(names == np.arange(store.size, dtype=np.int32))
         numbers = np.empty(store.size + 1, np.int32)
         numbers[heads], numbers[-1] = np.arange(len(heads)), -1
@@ -145,14 +146,14 @@ class Clusters:
         return result
 
     def _update(
-        self, arriving: Int64s, leaving: Int64s, team: Team, undo: UndoLog
+        self, arriving: Int64s, leaving: Int64s, pool: ThreadPool, undo: UndoLog
     ) -> Succession | None:
         store, window, most = self.store, self._window, self._most_queries()
         assert window
         self._calls += 1
         pairs, used = np.empty((2, most * _PAIRS_PER_QUERY), np.int64), np.zeros(1, np.int64)
         if window.plan.projection and not self._list_together(
-            np.append(arriving, leaving), pairs, used, team
+            np.append(arriving, leaving), pairs, used, pool
         ):
             return None
         counts = np.zeros(steps.STOPPED + 1, np.int64)
@@ -182,7 +183,7 @@ class Clusters:
             float(self._settings.min_samples),
         )
         points = Points(*(store[name] for name in Points._fields))
-        indexes, running = window.indexes(pairs, used, team), threading.Lock()
+        indexes, running = window.indexes(pairs, used, pool), threading.Lock()
 
         def update() -> None:
             with running:
@@ -199,14 +200,14 @@ class Clusters:
             steps.update(indexes, points, work, arriving, leaving)
         else:
             undo.on_failure(stop)
-            team.supervise(update, 1, "", lambda: 0)
+            pool.supervise(update, 1, "", lambda: 0)
         self._rounds = int(counts[steps.ROUND])
         return None if counts[steps.FAILED] else self._commit(work, undo)
 
-    def _list_together(self, slots: Int64s, pairs: Array, used: Int64s, team: Team) -> bool:
+    def _list_together(self, slots: Int64s, pairs: Array, used: Int64s, pool: ThreadPool) -> bool:
         """A product is several times quicker for a block of queries than for one at a time."""
         assert self._window
-        for places, neighbours in self._window.pairs(slots, team):
+        for places, neighbours in self._window.pairs(slots, pool):
             start, used[0] = used[0], used[0] + len(places)
             if used[0] > pairs.shape[1]:
                 return False
@@ -260,17 +261,17 @@ class Clusters:
         self._ids[result.components], self._sizes[result.components] = result.ids, result.sizes
         return result
 
-    def labels(self, ids: Int64s | None, team: Team, undo: UndoLog) -> Int64s:
+    def labels(self, ids: Int64s | None, pool: ThreadPool, undo: UndoLog) -> Int64s:
         """Of these live points, or all. A border point takes the oldest id that reaches it."""
         store = self.store
         self._begin_change(undo)
         if self._window is None and store.n_live:
-            self._window = self._fresh_window(team, undo)
+            self._window = self._fresh_window(pool, undo)
         slots = store.live if ids is None else store.slots_of(ids)
         labels = self.core_ids(slots)
         places = np.flatnonzero(labels < 0)
         if self._window and len(places):
-            for owners, neighbours in self._window.pairs(slots[places], team):
+            for owners, neighbours in self._window.pairs(slots[places], pool):
                 # As unsigned numbers, -1 is the largest.
                 offered = self.core_ids(neighbours).view(np.uint64)
                 np.minimum.at(labels.view(np.uint64), places[owners], offered)

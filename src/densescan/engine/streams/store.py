@@ -4,7 +4,7 @@ import bisect
 
 import numpy as np
 
-from densescan.algorithms.update import GONE, LIVE
+from densescan.algorithms.streaming.update import GONE, LIVE
 from densescan.runtime.arrays import Array, Int64s
 
 _LEAST_ROOM = 1024

@@ -1,28 +1,36 @@
 """A stream: checks each batch, lets old points expire, and saves and resumes."""
 
 import math
-import warnings
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from densescan.algorithms.lineage import Event, Succession
-from densescan.algorithms.update import GONE, LIVE
-from densescan.engine.checks import check_values
-from densescan.engine.clustering import Clustering
-from densescan.engine.predict import predict
-from densescan.engine.settings import STREAM, check_combination, check_settings
+from densescan.algorithms.streaming.lineage import Event
+from densescan.algorithms.streaming.update import GONE, LIVE
+from densescan.engine.checks import check_values, check_width, checked_rows
+from densescan.engine.nearest_core import NearestCore
+from densescan.engine.packing import pack_parameters, require, unpack_parameters
+from densescan.engine.parameters import StreamParameters
+from densescan.engine.settings import check_settings
 from densescan.engine.streams.clock import CROWD, Clock, Verdict, advance
 from densescan.engine.streams.clusters import Clusters
 from densescan.engine.streams.store import Store
 from densescan.engine.streams.transactions import UndoLog, transaction
+from densescan.engine.support import Feature
+from densescan.inputs.constraints import (
+    EDGE,
+    NO_CONSTRAINTS,
+    ConstraintScheme,
+    as_times,
+    check_constraints,
+    saved_scheme,
+)
 from densescan.inputs.parameters import duration, positive_integer
-from densescan.inputs.points import as_matrix, check_weights, is_sparse
-from densescan.inputs.sides import EDGE, NO_SIDES, SideScheme, as_times, check_sides, saved_scheme
+from densescan.inputs.points import as_dense, as_matrix, as_queries, check_weights
 from densescan.runtime.arrays import Array, Doubles, Int64s
-from densescan.runtime.threads import Team
-
-PARAMETERS = ("eps", "min_samples", "metric", "metric_params", "p", "window", "max_age", "n_jobs")
+from densescan.runtime.threads import ThreadPool
+from densescan.runtime.warn import warn
 
 
 class _Batch(NamedTuple):
@@ -63,26 +71,20 @@ def _counter(saved: object) -> int:
 class Stream:
     """Every public method is a transaction."""
 
-    def __init__(self, **parameters: Any) -> None:
-        self.parameters = parameters
-        self._window = parameters["window"]
-        self._max_age = parameters["max_age"]
-        self.settings = check_settings(
-            **{k: v for k, v in parameters.items() if k not in ("window", "max_age")}
-        )
-        check_combination(self.settings, STREAM)
-        self.settings.metric.check_eps(parameters["eps"])
-        if self._window is not None:
-            self._window = positive_integer("window", self._window)
-        if self._max_age is not None:
-            self._max_age = duration("max_age", self._max_age)
-        self._scheme, self._next_point = SideScheme(), 0
+    def __init__(self, parameters: StreamParameters) -> None:
+        self.parameters, self.settings = parameters, check_settings(parameters)
+        self.settings.check_support({Feature.STREAM: True})
+        self._eps = self.settings.metric.check_eps(parameters.eps)
+        window, max_age = parameters.window, parameters.max_age
+        self._window = None if window is None else positive_integer("window", window)
+        self._max_age = None if max_age is None else duration("max_age", max_age)
+        self._scheme, self._next_point = ConstraintScheme(), 0
         self.longitude_first = False  # In the caller's rows, which the caller swaps for us.
         self._undo, self._clock = UndoLog(), Clock()
         self._held: _Batch | None = None  # The last rows, while the clock doubts their times.
         self._clusters: Clusters | None = None
-        self._last: Succession | None = None
-        self._model: Clustering | None = None
+        self._last_events: Callable[[], Iterable[Event]] = tuple  # Worked out only when read.
+        self._nearest_core: NearestCore | None = None
 
     def join(self, undo: UndoLog) -> None:
         """From now on, calls take part in the transactions of the object that owns this log."""
@@ -96,7 +98,7 @@ class Stream:
     @property
     @transaction
     def events(self) -> list[Event]:
-        return list(self._last.events()) if self._last else []
+        return list(self._last_events())
 
     @property
     @transaction
@@ -121,11 +123,11 @@ class Stream:
         """Of all live points, or of some ascending ids, where one that has gone gets -1."""
         if self._clusters is None:
             return np.empty(0, np.int64)
-        with Team(self.settings.n_jobs) as team:
+        with self.settings.pool() as pool:
             if ids is None:
-                return self._clusters.labels(None, team, self._undo)
+                return self._clusters.labels(None, pool, self._undo)
             labels, live = np.full(len(ids), -1), self.are_live(ids)
-            labels[live] = self._clusters.labels(ids[live], team, self._undo)
+            labels[live] = self._clusters.labels(ids[live], pool, self._undo)
             return labels
 
     @transaction
@@ -140,19 +142,17 @@ class Stream:
         """Of the rows that are not live yet, but may be once the next rows confirm their times."""
         return self._held.ids.copy() if self._held else np.empty(0, np.int64)
 
-    def _checked(self, X: Any, times: Any, weights: Any, team: Team) -> tuple[_Batch, SideScheme]:
-        points = as_matrix(
-            np.empty((0, self.width or 1)) if isinstance(X, list) and not X else X, least_rows=0
-        )
-        points = points.toarray() if is_sparse(points) else points
+    def _checked(
+        self, X: Any, times: Any, weights: Any, pool: ThreadPool
+    ) -> tuple[_Batch, ConstraintScheme]:
+        points = as_dense(as_queries(X, self.width or 1))
         if len(points) and self.width not in (None, points.shape[1]):
             raise ValueError(f"X has {points.shape[1]} features, but the stream has {self.width}.")
-        check_values(points, self.settings.metric, team)
+        check_values(points, self.settings.metric, pool)
         weights = check_weights(weights, len(points), all_zero=True)
         if weights is not None and weights.min(initial=0) < 0:
-            raise ValueError(
-                f"sample_weight[{weights.argmin()}] is negative, which a stream does not take."
-            )
+            negative = f"negative weights, such as sample_weight[{weights.argmin()}]"
+            self.settings.check_support({Feature.STREAM: True, Feature.NEGATIVE_WEIGHTS: negative})
         if (times is None) != (self._max_age is None):
             raise ValueError("times and max_age go together: give both, or neither.")
         n_rows, scheme = len(points), self._scheme
@@ -161,16 +161,16 @@ class Stream:
         elif scheme.time_type:
             moments = scheme.time_numbers(*as_times(times, n_rows), clip=True)
         else:
-            sides, scheme = check_sides(times, None, self._max_age, n_rows, "max_age")
-            moments = sides.values[0]
+            constraints, scheme = check_constraints(times, None, self._max_age, n_rows, "max_age")
+            moments = constraints.values[0]
         ids = self._next_point + np.arange(n_rows)
         return _Batch(points, ids, np.ones(n_rows) if weights is None else weights, moments), scheme
 
     @transaction
     def insert(self, X: Any, times: Any = None, sample_weight: Any = None) -> Int64s:
-        with Team(self.settings.n_jobs) as team:
-            batch, scheme = self._checked(X, times, sample_weight, team)
-            ids, self._last = batch.ids, None
+        with self.settings.pool() as pool:
+            batch, scheme = self._checked(X, times, sample_weight, pool)
+            ids, self._last_events = batch.ids, tuple
             if len(ids) == 0:
                 return ids
             self._scheme, self._next_point = scheme, self._next_point + len(ids)
@@ -178,7 +178,7 @@ class Stream:
             if self._max_age is not None:
                 batch = self._admit(batch)
             if len(batch.ids):
-                self._add(batch, before is not None and self._clock.newest < before, team)
+                self._add(batch, before is not None and self._clock.newest < before, pool)
         return ids
 
     def _admit(self, batch: _Batch) -> _Batch:
@@ -221,10 +221,9 @@ class Stream:
 
         before, newest = self._clock.newest, verdict.clock.newest
         if before is not None and newest < before:
-            warnings.warn(
+            warn(
                 f"The stream's clock went back from {shown(before)} to {shown(newest)}, where the "
-                "last rows all lie. The rows of the later time were dropped as wrong.",
-                stacklevel=2,
+                "last rows all lie. The rows of the later time were dropped as wrong."
             )
         if len(ahead := doubted[doubted > newest]):
             waiting = verdict.n_held > 0 and doubted[-1] > newest
@@ -234,18 +233,19 @@ class Stream:
                 if waiting
                 else "The rows after it do not confirm the jump, so it is left out."
             )
-            warnings.warn(
+            warn(
                 f"The time {shown(ahead[-1])} is far ahead of the stream's clock "
-                f"({shown(newest)}){others}. {outcome}",
-                stacklevel=2,
+                f"({shown(newest)}){others}. {outcome}"
             )
 
-    def _add(self, batch: _Batch, went_back: bool, team: Team) -> None:
+    def _add(self, batch: _Batch, went_back: bool, pool: ThreadPool) -> None:
         if self._clusters is None:
             none = np.empty(0, np.int64)
-            self._clusters = Clusters(_new_store(batch.subset(none), none), self.settings, none, 0)
+            self._clusters = Clusters(
+                _new_store(batch.subset(none), none), self.settings, self._eps, none, 0
+            )
         store = self._clusters.store
-        small = self._clusters.prepare(len(batch.ids), team, self._undo)
+        small = self._clusters.prepare(len(batch.ids), pool, self._undo)
         misdated = store.live if went_back else np.empty(0, np.int64)
         store.widen("X", batch.X.dtype)
         fresh = {"presence": LIVE, "clusters": -1, "pieces": -1}
@@ -256,7 +256,7 @@ class Stream:
         store["presence"][passing] = GONE
         store.n_live -= len(passing)
         arrived = arriving[store["presence"][arriving] == LIVE]
-        self._apply(arrived, leaving[leaving < arriving[0]], small, team)
+        self._apply(arrived, leaving[leaving < arriving[0]], small, pool)
 
     def _expiring(self, store: Store, misdated: Int64s) -> Int64s:
         aged = misdated
@@ -268,10 +268,10 @@ class Stream:
             return aged
         return np.append(aged, np.setdiff1d(store.oldest(excess + len(aged)), aged, True)[:excess])
 
-    def _apply(self, arriving: Int64s, leaving: Int64s, small: bool, team: Team) -> None:
+    def _apply(self, arriving: Int64s, leaving: Int64s, small: bool, pool: ThreadPool) -> None:
         assert self._clusters
-        self._last = self._clusters.apply(arriving, leaving, small, team, self._undo)
-        self._model = None
+        self._last_events = self._clusters.apply(arriving, leaving, small, pool, self._undo).events
+        self._nearest_core = None
 
     @transaction
     def remove(self, ids: Any) -> None:
@@ -290,33 +290,31 @@ class Stream:
             raise ValueError(
                 f"No live point has the id {missing[0]}. It is unknown, removed or expired."
             )
-        self._last = None
+        self._last_events = tuple
         if self._clusters and len(wanted):
-            with Team(self.settings.n_jobs) as team:
-                small = self._clusters.prepare(len(wanted), team, self._undo)
-                self._apply(wanted[:0], self._clusters.store.slots_of(wanted), small, team)
+            with self.settings.pool() as pool:
+                small = self._clusters.prepare(len(wanted), pool, self._undo)
+                self._apply(wanted[:0], self._clusters.store.slots_of(wanted), small, pool)
 
     @transaction
     def predict(self, X: Any) -> Int64s:
         assert self._clusters
-        if self._model is None:
-            slots = np.flatnonzero(self._clusters.store["core"])
-            points = as_matrix(self._clusters.store["X"][slots], least_rows=0)
+        store, points = self._clusters.store, as_queries(X, self.width or 1)
+        check_width("StreamingDBSCAN", points.shape[1], store["X"].shape[1])
+        if self._nearest_core is None:
+            slots = np.flatnonzero(store["core"])
             ids = self._clusters.core_ids(slots)
-            rows = np.arange(len(slots))
-            self._model = Clustering(
-                self.settings, "", ids, rows, points, points[:0], None, NO_SIDES, SideScheme()
-            )
-        return predict(self._model, X)
+            self._nearest_core = NearestCore(store["X"][slots], ids, self.settings, self._eps)
+        with self.settings.pool() as pool:
+            points = checked_rows(points, self.settings, pool)
+            return self._nearest_core.labels(points, NO_CONSTRAINTS, self._eps, pool)
 
     @transaction
     def content(self) -> dict[str, Any]:
         """All that `resume` needs."""
-        parameters = self.parameters | (
-            {"max_age": self._max_age} if isinstance(self._max_age, np.timedelta64) else {}
-        )
         state = {
-            "parameters": parameters,
+            "method": "stream",
+            "parameters": pack_parameters(self.parameters),
             "time_scheme": vars(self._scheme),
             "newest": self._clock.newest,
             "recent": list(self._clock.recent),
@@ -333,43 +331,28 @@ class Stream:
             "next_cluster": self._clusters.next_id,
         }
 
-    @transaction
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Stream.resume, (self.content(),), {"_last": self._last}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_newest" in state:  # A pickle from the time of format 1 holds the attributes.
-            held = {"_undo": UndoLog(), "_clock": Clock(state.pop("_newest")), "_held": None}
-            vars(self).update(state, longitude_first=False, **held)
-            content = self.content()
-            del content["recent"]
-            state = vars(Stream.resume(content)) | {"_last": self._last}
-        vars(self).update(state)
+    def restore_events(self, events: list[tuple[Any, ...]]) -> None:
+        """A pickle keeps them, though a file does not."""
+        self._last_events = [Event(*event) for event in events].copy
 
     def _saved_batch(self, saved: dict[str, Any]) -> _Batch:
         X, ids, times = as_matrix(saved["X"], least_rows=0).copy(), saved["ids"], saved["times"]
-        check_values(X, self.settings.metric, Team(1))
-        weights = check_weights(saved["weights"], len(X), all_zero=True)
-        if not (
-            weights is not None
-            and weights.min(initial=0) >= 0
+        check_values(X, self.settings.metric, ThreadPool(1))
+        weights = check_weights(np.asarray(saved["weights"]), len(X), all_zero=True)
+        assert weights is not None
+        require(
+            weights.min(initial=0) >= 0
             and ids.shape == times.shape == (len(X),)
             and ids.dtype == np.int64
-            and times.dtype == (np.float64 if self._scheme.time_type == "f8" else np.int64)
-        ):
-            raise ValueError("its points do not fit the rest")
+            and times.dtype == (np.float64 if self._scheme.time_type == "f8" else np.int64),
+            "points",
+        )
         return _Batch(X, ids, weights, times)
 
     @classmethod
     def resume(cls, content: dict[str, Any]) -> "Stream":
         """Kernels trust their arrays, so everything is checked."""
-        given = {name: content["parameters"][name] for name in PARAMETERS}
-        stream = cls(
-            **{
-                name: value[()] if isinstance(value, np.ndarray) else value
-                for name, value in given.items()
-            }
-        )
+        stream = cls(StreamParameters(**unpack_parameters(content["parameters"])))
         stream._scheme = saved_scheme(content["time_scheme"], stream._max_age)
         stream._next_point, points = _counter(content["next_point"]), content["points"]
         stream.longitude_first = content.get("longitude_first") is True
@@ -380,14 +363,14 @@ class Stream:
         if content.get("held"):
             stream._held = stream._saved_batch(content["held"])
         ids = np.append(live.ids, stream.held_ids)
-        if not (
+        require(
             clusters.shape == live.ids.shape
             and clusters.dtype == np.int64
             and (np.diff(ids, prepend=-1, append=stream._next_point) > 0).all()
             and ((clusters >= -1) & (clusters < next_cluster)).all()
-            and (stream._held is None or stream._held.X.shape[1] == live.X.shape[1])
-        ):
-            raise ValueError("its points do not fit the rest")
+            and (stream._held is None or stream._held.X.shape[1] == live.X.shape[1]),
+            "points",
+        )
         if content["newest"] is not None:
             # Format 1 has no recent times. Those of the last live rows say as much.
             recent = content.get("recent", live.times[-CROWD:].tolist() or [content["newest"]])
@@ -395,5 +378,5 @@ class Stream:
             stream._clock = Clock(newest, tuple(recent))
         known, nodes = np.unique(np.append(clusters, -1), return_inverse=True)
         store = _new_store(live, nodes[:-1] - 1)
-        stream._clusters = Clusters(store, stream.settings, known[1:], next_cluster)
+        stream._clusters = Clusters(store, stream.settings, stream._eps, known[1:], next_cluster)
         return stream

@@ -28,9 +28,6 @@ class UndoLog:
         self.steps: list[Callable[[], object]] = []
         self.in_call = False
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return UndoLog, ()
-
     def on_failure(self, step: Callable[[], object]) -> None:
         self.steps.append(step)
 

@@ -1,0 +1,1 @@
+"""DBSCAN: count neighbours, link the cores, attach the borders. `passes.py` runs the three."""

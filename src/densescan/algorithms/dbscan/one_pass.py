@@ -1,0 +1,138 @@
+"""DBSCAN's three passes as one, for searches in which testing a pair is dear.
+
+A look round each point settles the dense parts. After that, each pair is tested at most once, and
+counts for both ends. It joins them if both are core by then, and is kept otherwise. A point is
+short of neighbours only `min_samples - 1` times, which bounds the pairs that are kept.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from densescan.algorithms.dbscan.attach_borders import NO_NAME
+from densescan.algorithms.dbscan.count_neighbours import find_obvious_cores
+from densescan.algorithms.dbscan.link_cores import NEARBY_ROUNDS, lanes_with, link_cores
+from densescan.algorithms.union_find import find, unite
+from densescan.runtime.arrays import Int32s, Int64s
+from densescan.runtime.jit.compiler import inline, kernel
+from densescan.runtime.jit.lanes import LANES, Vector, lane_of, load
+from densescan.runtime.jit.machine import atomic_add, first_lane, shared_read, signed
+from densescan.runtime.threads import ThreadPool
+from densescan.search.tree.boxes import Tree, fold_up
+from densescan.search.tree.visitor import Search, range_visitor
+from densescan.search.tree.walk import Scope, walk
+
+_MOST_SAMPLES = 64
+_FEW_FAMILIES = 8 * LANES * LANES  # Rows. Below this, a look round a family is much of the job.
+_FEWEST_AXES = 8  # With fewer, walking three times costs less than keeping pairs.
+
+
+def suits_one_pass(search: Search, min_samples: float) -> bool:
+    is_wide = search.tiled or len(search.targets.origins) >= _FEWEST_AXES
+    return is_wide and min_samples <= _MOST_SAMPLES
+
+
+@range_visitor
+class OnePassVisitor(NamedTuple):
+    """Of each pair, the end with the higher rank seeks the other."""
+
+    lacking: Int32s  # [position]: the neighbours that it still needs, if above 0
+    parents: Int32s
+    ranks: Int32s  # [position]: itself, or -1 in a giant component, which then seeks nothing
+    lowest_ranks: Int32s  # [node]
+    common_roots: Int32s  # [node]: of all its points as the pass began, or -1
+    kept: Int32s  # [pair, end]
+    n_kept: Int64s
+
+    def narrow(self, leaf: int, lanes: int, node: int) -> int:
+        lanes &= load(self.ranks, leaf * LANES) > self.lowest_ranks[node]
+        if lanes and self.common_roots[node] >= 0:
+            lanes &= ~lanes_with(self.parents, leaf, find(self.parents, self.common_roots[node]))
+        return lanes
+
+    def take_node(self, leaf: int, lanes: int, node: int) -> bool:
+        return False
+
+    def candidates(self, query: int, target_leaf: int) -> int:
+        sought = load(self.ranks, target_leaf * LANES) < self.ranks[query]
+        return sought & ~lanes_with(self.parents, target_leaf, self.parents[query])
+
+    def take_block(self, leaf: int, lanes: int, target_leaf: int, near: Vector) -> None:
+        while lanes:
+            query, targets = leaf * LANES + first_lane(lanes), lane_of(near, first_lane(lanes))
+            lanes &= lanes - 1
+            pairs = signed(targets) & self.candidates(query, target_leaf)
+            while pairs:
+                target = target_leaf * LANES + first_lane(pairs)
+                pairs &= pairs - 1
+                if _was_lacking(self.lacking, query) | _was_lacking(self.lacking, target):
+                    at = atomic_add(self.n_kept, 0, 1)
+                    self.kept[at, 0], self.kept[at, 1] = query, target
+                    continue
+                root = unite(self.parents, query, target)
+                pairs &= ~lanes_with(self.parents, target_leaf, root)
+                if root != query:  # A shortcut. Another thread may be hooking the root itself.
+                    self.parents[query] = root
+
+
+@inline
+def _was_lacking(lacking: Int32s, point: int) -> bool:
+    """Counts one more neighbour."""
+    return shared_read(lacking, point) > 0 and atomic_add(lacking, point, -1) > 0
+
+
+@kernel
+def _link_kept(lacking: Int32s, parents: Int32s, kept: Int32s, start: int, stop: int) -> None:
+    for pair in range(start, stop):
+        if lacking[kept[pair, 0]] <= 0 and lacking[kept[pair, 1]] <= 0:
+            unite(parents, kept[pair, 0], kept[pair, 1])
+
+
+@kernel
+def _final_roots(lacking: Int32s, parents: Int32s, roots: Int32s, start: int, stop: int) -> None:
+    for point in range(start, stop):
+        roots[point] = find(parents, point) if lacking[point] <= 0 else -1
+
+
+def _by_node(tree: Tree, values: Int32s, pick: np.ufunc) -> Int32s:
+    folded = np.zeros_like(tree.first_child)
+    folded[: len(tree.offsets)] = pick.reduceat(values, np.arange(0, len(values), LANES))
+    fold_up(tree, folded, pick)
+    return folded
+
+
+def link_in_one_pass(
+    search: Search, n_rows: int, min_samples: int, pool: ThreadPool
+) -> tuple[Int32s, Int32s]:
+    """The roots, as `link_cores` gives them, and pairs that include all of the other points'."""
+    tree = search.targets
+    scope = Scope.FAMILY if n_rows > _FEW_FAMILIES else Scope.OWN_LEAF
+    obvious = find_obvious_cores(search, min_samples, scope, pool)
+    roots = link_cores(search, obvious, pool, NEARBY_ROUNDS)
+    lacking = np.where(roots < 0, np.int32(min_samples - 1), np.int32(0))
+    lacking[n_rows:] = 1
+    ranks = np.arange(len(roots), dtype=np.int32)
+    parents = np.where(roots < 0, ranks, roots)
+    # Testing the rest against everything is then less work than testing half of all pairs.
+    sizes = np.bincount(parents)
+    if 2 * sizes.max() > n_rows > 1:
+        ranks[parents == sizes.argmax()] = -1
+    lowest, highest = (_by_node(tree, parents[:n_rows], pick) for pick in (np.minimum, np.maximum))
+    kept, n_kept = np.empty((lacking.sum(), 2), np.int32), np.zeros(1, np.int64)
+    by_node = _by_node(tree, ranks, np.minimum), np.where(lowest == highest, lowest, np.int32(-1))
+    visitor = OnePassVisitor(lacking, parents, ranks, *by_node, kept, n_kept)
+    walk(search, visitor, pool, "Finding neighbours")
+    kept = kept[: n_kept[0]]
+    pool.split(functools.partial(_link_kept, lacking, parents, kept), len(kept), 10)
+    pool.split(functools.partial(_final_roots, lacking, parents, roots), len(roots), 3)
+    return roots, kept
+
+
+@kernel
+def attach_kept(kept: Int32s, names: Int32s, best: Int32s) -> None:
+    for pair in range(len(kept)):
+        for end in range(2):
+            point, name = kept[pair, end], names[kept[pair, 1 - end]]
+            if names[point] == NO_NAME and name < best[point]:
+                best[point] = name

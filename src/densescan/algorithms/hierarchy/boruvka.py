@@ -1,0 +1,203 @@
+"""The minimum spanning tree of mutual reachability, by Borůvka's rounds.
+
+An edge weighs the largest of its two core distances and its length over alpha. In each round every
+component finds its lightest edge out.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from densescan.algorithms.union_find import find
+from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Masks, Singles
+from densescan.runtime.jit.compiler import inline, kernel
+from densescan.runtime.jit.lanes import LANES, largest_of, load, smallest_of, where
+from densescan.runtime.jit.machine import atomic_min, first_lane, float_bits, signed
+from densescan.runtime.threads import ThreadPool
+from densescan.search.knn.in_tree import SelfJoin
+from densescan.search.knn.lists import NearestLists
+from densescan.search.knn.visitor import Ruler, knn_visitor, radius_for
+from densescan.search.tree.boxes import fold_up
+from densescan.search.tree.visitor import Search
+from densescan.search.tree.walk import walk
+
+
+class Spanning(NamedTuple):
+    ends: Array  # [edge, 2]
+    weights: Doubles
+
+
+@knn_visitor
+class BoruvkaVisitor(NamedTuple):
+    radii: Singles
+    seeking: Masks  # [leaf]: the points that could still lighten their component's edge
+    cores: Doubles  # [position], like the next four
+    components: Int32s
+    floors: Doubles  # No edge out of the point is lighter.
+    weights: Doubles  # Of the lightest edge known out of the point...
+    partners: Int32s  # ...and where it leads.
+    lightest: Doubles  # [component]
+    lightest_bits: Int64s  # The same memory: positive floats sort as their bits do.
+    lowest: Int32s  # [node]: the range of its components
+    highest: Int32s
+    least_cores: Doubles
+    root: int
+    alpha: float
+    ruler: Ruler
+
+    def narrow(self, leaf: int, lanes: int, node: int) -> int:
+        if node == self.root:
+            _catch_up(self, leaf)
+        lanes &= self.seeking[leaf]
+        if lanes and self.lowest[node] == self.highest[node]:
+            lanes &= load(self.components, leaf * LANES) != self.lowest[node]
+        if lanes and self.lowest[leaf] == self.highest[leaf]:
+            return lanes if self.least_cores[node] < self.lightest[self.lowest[leaf]] else 0
+        return lanes
+
+    def candidates(self, query: int, target_leaf: int) -> int:
+        component, first = self.components[query], target_leaf * LANES
+        foreign = load(self.components, first) != component
+        return foreign & (load(self.cores, first) < self.lightest[component])
+
+    def offer(self, search: Search, query: int, target: int, distance: float) -> None:
+        _consider(self, query, target, _weight(self, query, target, distance))
+        if not _aim(self, query):
+            self.seeking[query // LANES] &= ~(1 << query % LANES)
+
+
+@inline
+def _weight(state: BoruvkaVisitor, point: int, other: int, distance: float) -> float:
+    weight = distance / state.alpha
+    weight = state.cores[point] if state.cores[point] > weight else weight
+    return state.cores[other] if state.cores[other] > weight else weight
+
+
+@inline
+def _consider(state: BoruvkaVisitor, point: int, other: int, weight: float) -> None:
+    if weight < state.weights[point]:
+        state.weights[point], state.partners[point] = weight, other
+        if weight < state.lightest[state.components[point]]:
+            atomic_min(state.lightest_bits, state.components[point], float_bits(weight))
+
+
+@inline
+def _aim(state: BoruvkaVisitor, point: int) -> bool:
+    """Look no farther than the component's lightest edge, and say whether to look at all."""
+    lightest = state.lightest[state.components[point]]
+    looking = state.floors[point] < lightest
+    state.radii[point] = radius_for(state.ruler, lightest * state.alpha) if looking else 0.0
+    return looking
+
+
+@inline
+def _catch_up(state: BoruvkaVisitor, leaf: int) -> None:
+    """Other leaves may have found lighter edges meanwhile."""
+    lanes = signed(state.seeking[leaf])
+    while lanes:
+        if not _aim(state, leaf * LANES + first_lane(lanes)):
+            state.seeking[leaf] &= ~(lanes & -lanes)
+        lanes &= lanes - 1
+
+
+@kernel
+def _use_known_edges(
+    state: BoruvkaVisitor, lists: NearestLists, members: Masks, start: int, stop: int
+) -> None:
+    """Start a round from the last one's edges and the lists of nearest neighbours."""
+    size = len(lists.targets)
+    for leaf in range(start, stop):
+        for point in range(
+            leaf * LANES, leaf * LANES + LANES if leaf * LANES + LANES < size else size
+        ):
+            component, partner = state.components[point], state.partners[point]
+            if partner >= 0 and state.components[partner] != component:
+                if state.weights[point] < state.lightest[component]:
+                    atomic_min(state.lightest_bits, component, float_bits(state.weights[point]))
+                continue
+            state.weights[point], state.partners[point] = math.inf, -1
+            if partner == -1 or state.floors[point] >= state.lightest[component]:
+                state.partners[point] = -1 if partner == -1 else -2
+                continue
+            best, least = 0, math.inf
+            for rank in range(lists.targets.shape[1]):  # Without branches, which would be guesses.
+                other = signed(lists.targets[point, rank])
+                other = other if other < size else point
+                weight = _weight(state, point, other, lists.distances[point, rank])
+                weight = weight if state.components[other] != component else math.inf
+                best, least = other if weight < least else best, weight if weight < least else least
+            _consider(state, point, best, least)
+        components = load(state.components, leaf * LANES)
+        state.lowest[leaf] = smallest_of(where(members[leaf], components, size))
+        state.highest[leaf] = largest_of(where(members[leaf], components, 0))
+        state.seeking[leaf] = members[leaf]
+
+
+@kernel
+def _join(state: BoruvkaVisitor, parents: Int32s, tree: Spanning, n_edges: int) -> int:
+    """Add one edge for each component, and return the edges so far.
+
+    With only one each, a cycle's edges all weigh the same, so any of them may be left out.
+    """
+    for point in range(len(parents)):
+        lightest = state.lightest[state.components[point]]
+        state.floors[point] = lightest if lightest > state.floors[point] else state.floors[point]
+    for point in range(len(parents)):
+        lightest, partner = state.lightest[state.components[point]], state.partners[point]
+        if state.weights[point] == lightest:
+            state.lightest[state.components[point]] = math.nan
+            # A component with no edge is infinitely far from every other.
+            partner = partner if partner >= 0 else 0
+            a, b = find(parents, state.components[point]), find(parents, state.components[partner])
+            if a != b:
+                parents[a if a > b else b] = b if a > b else a
+                tree.ends[n_edges, 0], tree.ends[n_edges, 1] = point, partner
+                tree.weights[n_edges] = lightest
+                n_edges += 1
+    for point in range(len(parents)):
+        parents[point] = state.components[point] = parents[parents[point]]
+        state.lightest[point] = math.inf
+    return n_edges
+
+
+def spanning_tree(
+    space: SelfJoin, cores: Doubles, lists: NearestLists, alpha: float, pool: ThreadPool
+) -> Spanning:
+    """Over positions."""
+    size, tree = space.size, space.search.targets
+    padded, n_leaves = len(tree.rows), len(tree.offsets)
+    cores = np.pad(cores, (0, padded - size), constant_values=np.inf)
+    lightest = np.full(padded, np.inf)
+    least_cores = np.zeros(len(tree.members))
+    least_cores[:n_leaves] = np.minimum.reduceat(cores, np.arange(0, padded, LANES))
+    fold_up(tree, least_cores, np.minimum)
+    state = BoruvkaVisitor(
+        radii=np.zeros(padded, np.float32),
+        seeking=np.zeros(n_leaves, np.uint32),
+        cores=cores,
+        components=np.arange(padded, dtype=np.int32),
+        floors=cores.copy(),
+        weights=np.full(padded, np.inf),
+        partners=np.full(padded, -2, np.int32),  # -2: look in the list; -1: it is used up.
+        lightest=lightest,
+        lightest_bits=lightest.view(np.int64),
+        lowest=np.zeros_like(tree.first_child),
+        highest=np.zeros_like(tree.first_child),
+        least_cores=least_cores,
+        root=int(tree.level_starts[-1]),
+        alpha=alpha,
+        ruler=space.ruler,
+    )
+    parents, n_edges = np.arange(size, dtype=np.int32), 0
+    spanning = Spanning(np.empty((size - 1, 2), np.int64), np.empty(size - 1))
+    while n_edges < size - 1:
+        pool.split(
+            functools.partial(_use_known_edges, state, lists, tree.members), n_leaves, 10 * LANES
+        )
+        fold_up(tree, state.lowest, np.minimum)
+        fold_up(tree, state.highest, np.maximum)
+        walk(space.search, state, pool, "Building the spanning tree", effort=4)
+        n_edges = _join(state, parents, spanning, n_edges)
+    return spanning

@@ -1,0 +1,1 @@
+"""DBSCAN's fit and its model."""

@@ -1,0 +1,86 @@
+"""Runs DBSCAN on checked rows: sets duplicates and zero rows aside, and searches the rest."""
+
+import math
+
+import numpy as np
+
+from densescan.algorithms.dbscan.flood import flood_graph
+from densescan.algorithms.dbscan.labels import Assignment
+from densescan.algorithms.dbscan.passes import run_passes
+from densescan.algorithms.weights import Parts, split_weights
+from densescan.engine.settings import Settings
+from densescan.inputs.constraints import NO_CONSTRAINTS, Constraints
+from densescan.inputs.points import is_sparse
+from densescan.runtime.arrays import Array, Doubles, Matrix
+from densescan.runtime.threads import ThreadPool
+from densescan.search.duplicates import find_originals
+from densescan.search.index import build_index, densified
+from densescan.search.knn.in_tree import TreeIndex
+
+
+def _cluster(
+    X: Matrix,
+    eps: float,
+    settings: Settings,
+    pool: ThreadPool,
+    parts: Parts | None,
+    constraints: Constraints,
+) -> tuple[Assignment, str]:
+    n_rows, min_samples = X.shape[0], float(settings.min_samples)
+    if settings.algorithm == "hnsw":
+        from densescan.engine.dbscan.approximate import run_approximately
+
+        return run_approximately(X, eps, settings, pool, parts), "hnsw"
+    index = build_index(
+        X,
+        settings.metric,
+        pool,
+        eps=eps,
+        constraints=constraints,
+        algorithm=settings.algorithm,
+        batch_size=settings.batch_size,
+        enough=min_samples if parts is None else math.inf,
+    )
+    if isinstance(index, TreeIndex):
+        return run_passes(index.self_search(eps), n_rows, parts, min_samples, pool), index.algorithm
+    graph = index.self_graph
+    return flood_graph(graph, n_rows, eps, constraints, parts, min_samples, pool), index.algorithm
+
+
+def run_dbscan(
+    X: Matrix,
+    eps: float,
+    settings: Settings,
+    pool: ThreadPool,
+    weights: Doubles | None = None,
+    constraints: Constraints = NO_CONSTRAINTS,
+) -> tuple[Assignment, str]:
+    """Each row's cluster and role, and the name of the search that ran."""
+    X, metric = densified(X, settings.metric), settings.metric.compiled
+    parts = None if weights is None else split_weights(weights)
+    if metric is None or is_sparse(X):
+        return _cluster(X, eps, settings, pool, parts, constraints)
+    zero_rows, originals = metric.zero_rows(X, eps), find_originals(X, constraints, pool)
+    if originals is None and len(zero_rows) == 0:
+        return _cluster(X, eps, settings, pool, parts, constraints)
+
+    # An original carries the weight of its copies. A zero row is nobody's neighbour.
+    rows = np.arange(len(X))
+    originals = rows if originals is None else originals
+    originals[zero_rows] = zero_rows
+    searched = originals == rows
+    searched[zero_rows] = False
+    kept, whole, algorithm = np.flatnonzero(searched), Assignment.all_noise(len(X)), "brute"
+    own_weights = np.ones(len(zero_rows)) if weights is None else weights[zero_rows]
+    heavy = zero_rows[own_weights >= settings.min_samples]
+    whole.codes[heavy] = heavy
+    if len(kept):
+        merged: list[Array] = [
+            np.bincount(originals, part)[kept] * 1.0 for part in parts or (None,)
+        ]
+        found, algorithm = _cluster(
+            X.take(kept, axis=0), eps, settings, pool, merged, constraints.subset(kept)
+        )
+        whole.codes[kept] = found.mapped_codes(kept)
+        whole.codes[:] = whole.codes.take(originals)
+    return whole, algorithm

@@ -1,0 +1,1 @@
+"""HDBSCAN's fit and its model."""

@@ -1,0 +1,1 @@
+"""DBSCAN's passes and `predict`, on the GPU."""

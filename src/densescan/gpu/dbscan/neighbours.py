@@ -1,0 +1,154 @@
+"""DBSCAN's passes over the neighbours, in three ways that differ in what they keep of them.
+
+Each has `counts` of neighbours that may stop at `min_samples`. `weigh` sums their weights for the
+points that are `seeking`, or for all, and may stop at `enough`. `link` unites the sets of
+neighbouring cores. `attach` gives each other point the lowest name among its neighbours.
+"""
+
+import functools
+
+import torch
+from torch import Tensor
+
+from densescan.gpu.language import NO_NAME
+from densescan.gpu.search import short_lists
+from densescan.gpu.search.batches import Search
+from densescan.gpu.search.jobs import COUNT, LINK, LIST, LOWEST, WEIGH
+from densescan.gpu.search.pairs import Pairs, new_notes, take_pairs
+from densescan.gpu.search.visitors import Visitor
+from densescan.gpu.union_find import find_roots
+
+_NO_NAME, _SLOTS = NO_NAME.value, short_lists.SLOTS.value
+# Listed pairs for each row. Past these, passes that can stop early cost less than the list.
+_PRODUCT_PAIRS = 1024
+
+
+def lowest_names(
+    search: Search, seeking: Tensor | None, names: Tensor, label: str, own: Tensor | None = None
+) -> Tensor:
+    """For each query: the lowest of its neighbours' `names` that is not its `own`, or NO_NAME."""
+    best, summaries = search.queries.full(_NO_NAME, torch.int32), search.targets.summarise(names)
+    return search.run(Visitor(best, seeking, names, summaries, own), LOWEST, label)
+
+
+class Searched:
+    """Nothing is kept: each pass is a search."""
+
+    def __init__(self, search: Search, min_samples: int | None) -> None:
+        """`min_samples` is None if there are weights."""
+        self._index, self._search, self._min_samples = search.targets, search, min_samples
+
+    def _count(self, counts: Tensor, enough: int, lists: Tensor | None = None) -> Tensor:
+        limit = counts.new_full((), enough)
+        visitor = Visitor(counts, enough=limit, lists=lists)
+        return self._search.run(visitor, COUNT, "Counting neighbours")
+
+    @functools.cached_property
+    def counts(self) -> Tensor:
+        assert self._min_samples is not None
+        return self._count(self._index.full(0, torch.int32), self._min_samples)
+
+    def weigh(self, seeking: Tensor | None, weights: Tensor, enough: float) -> Tensor:
+        totals, summaries = self._index.full(0, torch.float64), self._index.summarise(weights)
+        limit = totals.new_full((), enough)
+        visitor = Visitor(totals, seeking, weights, summaries, enough=limit)
+        return self._search.run(visitor, WEIGH, "Weighing neighbours")
+
+    def link(self, parents: Tensor) -> None:
+        """Borůvka's rounds: every point joins the lowest other set among its neighbours.
+
+        One that finds none never will, and each round halves the sets that have a pair left.
+        """
+        seeking = parents != _NO_NAME
+        while seeking.any():
+            roots = find_roots(parents)
+            found = lowest_names(self._search, seeking, roots, "Linking cores", roots)
+            seeking = (found != _NO_NAME) & seeking
+            ends = torch.stack([roots, found], 1).where(seeking[:, None], 0)
+            take_pairs(Pairs(ends), parents, None, LINK)
+
+    def _attach(self, seeking: Tensor, names: Tensor) -> Tensor:
+        return lowest_names(self._search, seeking, names, "Attaching borders")
+
+    def attach(self, names: Tensor) -> Tensor:
+        seeking = names == _NO_NAME
+        if self._min_samples is not None:
+            seeking &= self.counts > 1
+        return self._attach(seeking, names).minimum(names)
+
+
+class ShortListed(Searched):
+    """For the tree: a short list for each point, and searches for the crowded ones alone."""
+
+    def __init__(self, search: Search, min_samples: int | None) -> None:
+        super().__init__(search, min_samples)
+        self.counts = self._index.full(0, torch.int32)
+        self._lists = short_lists.new_lists(self.counts)
+        self._count(self.counts, max(min_samples or 0, _SLOTS + 1), self._lists)
+
+    def weigh(self, seeking: Tensor | None, weights: Tensor, enough: float) -> Tensor:
+        crowded = self.counts > _SLOTS
+        totals = super().weigh(crowded if seeking is None else crowded & seeking, weights, enough)
+        return totals.add_(short_lists.fold(self._lists, self.counts, weights, WEIGH))
+
+    def link(self, parents: Tensor) -> None:
+        short_lists.link(self._lists, self.counts, parents)
+        roots = find_roots(parents, self.counts, _SLOTS + 1)
+        visitor = Visitor(parents, None, roots, self._index.summarise(roots), roots)
+        self._search.run(visitor, LINK, "Linking cores")
+
+    def attach(self, names: Tensor) -> Tensor:
+        best = short_lists.fold(self._lists, self.counts, names, LOWEST)
+        if self._min_samples is not None and self._min_samples <= _SLOTS + 1:
+            return best  # Every crowded point is core.
+        return self._attach((self.counts > _SLOTS) & (names == _NO_NAME), names).minimum(best)
+
+
+class Listed:
+    """For the product: each pair of distinct neighbours, once."""
+
+    def __init__(self, search: Search, batches: list[Pairs]) -> None:
+        self._index, self._batches = search.targets, batches
+
+    def _take(self, states: Tensor, marks: Tensor | None, job: object) -> Tensor:
+        for pairs in self._batches:
+            take_pairs(pairs, states, marks, job, mutual=job is not LINK)
+        return states
+
+    @functools.cached_property
+    def counts(self) -> Tensor:
+        return self._take(self._index.full(1, torch.int32), None, COUNT)
+
+    def weigh(self, seeking: Tensor | None, weights: Tensor, enough: float) -> Tensor:
+        return self._take(weights.clone(), weights, WEIGH)
+
+    def link(self, parents: Tensor) -> None:
+        self._take(parents, None, LINK)
+
+    def attach(self, names: Tensor) -> Tensor:
+        best = names.clone()  # A core's neighbours have its name or none.
+        return self._take(best, names, LOWEST)
+
+
+def _list_pairs(search: Search) -> Listed | None:
+    """None if the pairs pass their budget."""
+    n_rows, device = search.targets.size, search.device
+    room = min(n_rows * min(n_rows, _PRODUCT_PAIRS), device.pair_budget())
+    try:
+        near = new_notes(room, device.place)
+    except torch.OutOfMemoryError:
+        return None
+    batches, n_unsure = [], 0
+    for unsure in search.visit(Visitor(near=near), LIST, "Finding neighbours"):
+        n_unsure += len(unsure)
+        if 2 * n_unsure > room:
+            return None
+        batches.append(search.settle(unsure.clone()))
+    count = int(near.tally)
+    return Listed(search, [Pairs(near.pairs[:count]), *batches]) if count <= near.room else None
+
+
+def find_neighbours(search: Search, min_samples: int | None) -> Listed | Searched:
+    if not search.filter.is_product:
+        return ShortListed(search, min_samples)
+    return _list_pairs(search) or Searched(search, min_samples)

@@ -1,0 +1,201 @@
+"""What a search does with the pairs that it finds, for the tree and the product alike.
+
+Each query has one number, its state, which a program keeps in a register and merges into memory at
+its end. A filter gives its verdicts as words, with a bit for each of 32 consecutive targets. Pairs
+that it cannot decide are noted, to be judged afterwards.
+"""
+
+from typing import NamedTuple
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from densescan.gpu.language import LANES, NO_NAME, Block, any_of, count_bits, first_bit
+from densescan.gpu.search import short_lists
+from densescan.gpu.search.jobs import CLOSEST, COUNT, LINK, LIST, LOWEST, WEIGH
+from densescan.gpu.search.pairs import Notes, note
+from densescan.gpu.search.summaries import names_in
+from densescan.gpu.union_find import find, unite
+
+
+class Visitor(NamedTuple):
+    """Arrays go by position, padded to whole blocks. A job leaves what it does not use None."""
+
+    states: Tensor | None = None  # [query]; for LINK, the parents
+    seeking: Tensor | None = None  # [query]: whether it takes part. None means all.
+    marks: Tensor | None = None  # [target]: weights, or names that are NO_NAME unless core
+    summaries: Tensor | None = None  # [node]: of the marks
+    own_names: Tensor | None = None  # [query]
+    enough: Tensor | None = None
+    lists: Tensor | None = None  # Short lists, for COUNT to fill.
+    radii: Tensor | None = None  # [query]: scaled, for LIST, if they are less than eps
+    near: Notes | None = None  # For LIST's sure pairs. Without it they count as unsure.
+
+
+@triton.jit
+def begin(
+    visitor: Visitor, query: Block, start: Block, stop: Block, job: tl.constexpr
+) -> tuple[Block, Block]:
+    """Which of a block's queries take part in this launch, and their states."""
+    seeking = (query >= start) & (query < stop)
+    if visitor.seeking is not None:
+        seeking &= tl.load(visitor.seeking + query)
+    if job == LINK:
+        state = tl.load(visitor.marks + query, seeking, NO_NAME)
+        seeking = state != NO_NAME
+    elif job == LIST:
+        state = tl.zeros_like(query)
+    else:
+        # Other programs may have got some way. However stale the reading, it is safe to go by.
+        state = tl.load(visitor.states + query)
+        if job == COUNT or job == WEIGH:
+            seeking, state = unfinished(visitor, seeking, state), tl.zeros_like(state)
+    return seeking, state
+
+
+@triton.jit
+def finish(visitor: Visitor, query: Block, seeking: Block, state: Block, job: tl.constexpr) -> None:
+    if job == COUNT or job == WEIGH:
+        tl.atomic_add(visitor.states + query, state, seeking & (state != 0), sem="relaxed")
+    elif job == LOWEST or job == CLOSEST:
+        lower = state < tl.load(visitor.states + query)
+        tl.atomic_min(visitor.states + query, state, seeking & lower, sem="relaxed")
+
+
+@triton.jit
+def outer_radii(visitor: Visitor, query: Block, maybe: Block) -> Block:
+    radii = tl.zeros(query.shape, tl.float32) + maybe
+    if visitor.radii is not None:
+        radii = tl.minimum(tl.load(visitor.radii + query), radii)
+    return radii
+
+
+@triton.jit
+def unfinished(visitor: Visitor, seeking: Block, state: Block) -> Block:
+    if visitor.enough is not None:
+        seeking &= state < tl.load(visitor.enough)
+    return seeking
+
+
+@triton.jit
+def of_use(visitor: Visitor, nodes: Block, active: Block, state: Block, job: tl.constexpr) -> Block:
+    """Whether any active query could have a use for each of 32 nodes."""
+    useful = nodes >= 0
+    if job == LOWEST:
+        useful = names_in(visitor.summaries, nodes)[0] < tl.max(tl.where(active, state, 0))
+    elif job == LINK:
+        lowest, alone = names_in(visitor.summaries, nodes)
+        own = find(visitor.states, tl.where(active, state, NO_NAME))
+        common = tl.min(own)
+        joined = find(visitor.states, tl.where(alone, lowest, NO_NAME)) == common
+        useful = (lowest != NO_NAME) & (~joined | any_of(active & (own != common)))
+    return useful
+
+
+@triton.jit
+def narrow(
+    visitor: Visitor, query: Block, active: Block, state: Block, node: Block, job: tl.constexpr
+) -> tuple[Block, Block]:
+    """The queries that have a use for this node of the targets, and all their states."""
+    if job == LOWEST:
+        lowest, alone = names_in(visitor.summaries, node)
+        active &= lowest < state
+        if visitor.own_names is not None:
+            active &= ~alone | (lowest != tl.load(visitor.own_names + query))
+    elif job == LINK:
+        lowest, alone = names_in(visitor.summaries, node)
+        state = find(visitor.states, state)
+        if alone:
+            active &= find(visitor.states, tl.zeros_like(state) + lowest) != state
+    return active, state
+
+
+@triton.jit
+def take_node(
+    visitor: Visitor, covering: Block, state: Block, node: Block, size: Block, job: tl.constexpr
+) -> tuple[Block, Block]:
+    """For queries that have all `size` points of a node within reach: which took it, and states."""
+    if job == WEIGH:
+        state += tl.where(covering, tl.load(visitor.summaries + node), 0.0)
+    else:
+        covering &= state > short_lists.SLOTS  # Until then, each neighbour is listed.
+        state += tl.where(covering, size, 0)
+    return covering, state
+
+
+@triton.jit
+def _weigh(visitor: Visitor, state: Block, first: Block, near: Block) -> Block:
+    left = tl.max(count_bits(near))
+    while left > 0:
+        state += tl.load(visitor.marks + first + first_bit(near), near != 0, 0)
+        near &= near - 1
+        left -= 1
+    return state
+
+
+@triton.jit
+def _take_names(
+    visitor: Visitor,
+    query: Block,
+    state: Block,
+    first: Block,
+    near: Block,
+    doubts: Block,
+    job: tl.constexpr,
+) -> tuple[Block, Block]:
+    """The new states, and the doubts that could change them."""
+    words, known = near | doubts, tl.full(query.shape, NO_NAME, tl.int32)
+    if visitor.own_names is not None:
+        known = tl.load(visitor.own_names + query)
+    left = tl.max(count_bits(words))
+    while left > 0:
+        bit = words & -words
+        name = tl.load(visitor.marks + first + first_bit(words), words != 0, NO_NAME)
+        useful = (name != known) & ((name < state) if job == LOWEST else (name != NO_NAME))
+        taken = useful & (near & bit != 0)
+        if job == LOWEST:
+            state = tl.where(taken, name, state)
+        else:
+            state = unite(visitor.states, state, tl.where(taken, name, NO_NAME))
+            known = tl.where(taken, name, known)
+        doubts = tl.where(useful, doubts, doubts & ~bit)
+        words ^= bit
+        left -= 1
+    return state, doubts
+
+
+@triton.jit
+def before(ends: Block, first: Block) -> Block:
+    """Words of the targets from `first` on that come before `ends`."""
+    count = tl.minimum(tl.maximum(ends - first, 0), LANES)
+    return ((tl.full([], 1, tl.int64) << count) - 1).to(tl.int32)
+
+
+@triton.jit
+def take_words(
+    visitor: Visitor,
+    unsure: Notes,
+    query: Block,
+    state: Block,
+    first: Block,
+    near: Block,
+    possible: Block,
+    job: tl.constexpr,
+) -> tuple[Block, Block]:
+    """The new states, and whether the notes had room. Not for CLOSEST, which needs no pairs."""
+    near &= possible
+    doubts, fits = possible ^ near, tl.full([], True, tl.int1)
+    if job == COUNT:
+        if visitor.lists is not None:
+            short_lists.extend(visitor.lists, query, state, near, first)
+        state += count_bits(near)
+    elif job == WEIGH:
+        state = _weigh(visitor, state, first, near)
+    elif job != LIST:
+        state, doubts = _take_names(visitor, query, state, first, near, doubts, job)
+    elif visitor.near is not None:
+        fits = note(visitor.near, near, query, first)
+    else:
+        doubts = possible
+    return state, fits & note(unsure, doubts, query, first)

@@ -1,0 +1,67 @@
+"""The reference formula as kernels reach it: through a pointer, so that it is compiled once."""
+
+import functools
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import typeof, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.extending import intrinsic
+
+from densescan.metrics.formulas import EUCLIDEAN, Formula, Rows, as_rows, measure
+from densescan.runtime.arrays import Array, Doubles
+from densescan.runtime.jit.borrowed import Borrowed, borrow
+from densescan.runtime.jit.compiler import callback, inline, kernel
+
+
+class ExactDistances(NamedTuple):
+    address: int
+    formula: Formula
+    queries: Rows
+    targets: Rows
+
+
+def _verdict(exact: ExactDistances, query_row: int, target_row: int) -> float:
+    return measure(exact.formula, exact.queries, query_row, exact.targets, target_row)
+
+
+@global_compiler_lock  # Two racing threads would each compile, and one address would dangle.
+@functools.cache
+def _compiled_verdict() -> Any:
+    rows = as_rows(np.empty((0, 0)))
+    exact = Borrowed(typeof(ExactDistances(0, Formula(EUCLIDEAN), rows, rows)))
+    return callback(_verdict, (exact, types.int64, types.int64), types.float64)
+
+
+@functools.cache
+def _address() -> int:
+    return _compiled_verdict().address
+
+
+def exact_distances(formula: Formula, queries: Rows, targets: Rows) -> ExactDistances:
+    return ExactDistances(_address(), formula, queries, targets)
+
+
+@intrinsic
+def _call(typing: Any, address: Any, exact: Any, query_row: Any, target_row: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function = ir.FunctionType(ir.DoubleType(), [value.type for value in values[1:]])
+        return builder.call(builder.inttoptr(values[0], function.as_pointer()), values[1:])
+
+    return types.float64(address, exact, types.int64, types.int64), emit
+
+
+@inline
+def exact_distance(exact: ExactDistances, query_row: int, target_row: int) -> float:
+    """The judge must be borrowed, or part of what is."""
+    return _call(exact.address, exact, query_row, target_row)
+
+
+@kernel
+def measure_pairs(
+    exact: ExactDistances, query_rows: Array, target_rows: Array, out: Doubles
+) -> None:
+    exact = borrow(exact)
+    for pair in range(len(out)):
+        out[pair] = exact_distance(exact, query_rows[pair], target_rows[pair])

@@ -1,0 +1,69 @@
+"""Finds duplicate rows, so that one weighted row can stand for all its copies."""
+
+import math
+
+import numpy as np
+
+from densescan.inputs.constraints import Constraints
+from densescan.runtime.arrays import Array, Int32s, Int64s, frozen, sample_rows
+from densescan.runtime.jit.compiler import kernel
+from densescan.runtime.threads import ThreadPool
+
+_LARGEST_TABLE_BITS = 18
+HEAVY = 64  # The mean number of copies of a row from which duplicates are worth looking for.
+MIXER = 0x61C8864680B583EB
+_NO_ROWS = np.empty(0, np.int64)
+
+
+def duplicate_sample(n_rows: int) -> Int64s:
+    """The rows that `shows_duplicates` needs, or none if the input is too small to matter."""
+    return sample_rows(n_rows, math.isqrt(n_rows // 4)) if n_rows >= HEAVY**2 // 4 else _NO_ROWS
+
+
+def shows_duplicates(sample: Array, n_rows: int) -> bool:
+    # Among m of n rows with h copies each, about m²h / 2n pairs are equal.
+    words = sample.view(np.uint32)
+    multipliers = np.cumprod(np.full(words.shape[1], MIXER, np.uint64))
+    codes = np.sort(words @ multipliers)
+    equal_pairs = (np.arange(len(codes)) - codes.searchsorted(codes)).sum()
+    return bool(2 * n_rows * equal_pairs >= HEAVY * len(codes) ** 2)
+
+
+@kernel
+def _find_earlier_copies(words: Array, table: Int32s, bits: int, first: Int64s, start: int) -> None:
+    """A slot remembers only its latest row. Missing a copy costs time, never a wrong label."""
+    for at in range(len(first)):
+        row, code = start + at, 0
+        for column in range(words.shape[1]):
+            code = (code ^ code >> 32 ^ words[row, column]) * MIXER
+        slot = code >> 64 - bits & (1 << bits) - 1
+        column = 0
+        while column < words.shape[1] and words[row, column] == words[table[slot], column]:
+            column += 1
+        if column < words.shape[1]:
+            table[slot] = row
+        first[at] = table[slot]
+
+
+def find_originals(X: Array, constraints: Constraints, pool: ThreadPool) -> Int64s | None:
+    """For each row, itself or an earlier identical row that is its own original.
+
+    None when too few rows repeat to matter.
+    """
+    sample = duplicate_sample(len(X))
+    if len(sample) == 0 or not shows_duplicates(X.take(sample, axis=0), len(X)):
+        return None
+    words = frozen(X.view(np.uint32))
+    if len(constraints.limits):
+        words = frozen(
+            np.hstack([words, np.ascontiguousarray(constraints.values.T).view(np.uint32)])
+        )
+    originals = np.empty(len(X), np.int64)
+
+    def find(start: int, stop: int) -> None:
+        bits = min((stop - start).bit_length(), _LARGEST_TABLE_BITS)
+        table = np.full(2**bits, start, np.int32)
+        _find_earlier_copies(words, table, bits, originals[start:stop], start)
+
+    pool.split(find, len(X), words.shape[1])
+    return originals

@@ -1,0 +1,82 @@
+"""The way into the searches: `build_index` chooses one for the rows and the metric.
+
+Both kinds of index answer the same two queries about other rows X.
+
+- `within(X, eps, pool)` gives blocks of pairs: rows of X, and indexed rows within eps of them.
+- `nearest(X, constraints, k, radius, pool)` gives each row's k nearest within the radius.
+
+For a tree, `tree/choice.py` goes on to choose how it is built.
+"""
+
+import math
+
+import numpy as np
+
+from densescan.inputs.constraints import NO_CONSTRAINTS, Constraints
+from densescan.inputs.points import is_sparse
+from densescan.metrics.base import CompiledMetric, Metric
+from densescan.runtime.arrays import Array, Matrix, frozen, sample_rows
+from densescan.runtime.threads import ThreadPool
+from densescan.search.knn.in_graph import GraphIndex
+from densescan.search.knn.in_tree import TreeIndex
+from densescan.search.tree.plan import plan_search
+
+Index = TreeIndex | GraphIndex
+
+_WIDE, _PROBE = 128, 32
+
+
+def densified(X: Matrix, metric: Metric) -> Matrix:
+    """A sparse matrix that would be no larger dense is searched far faster so."""
+    is_full = is_sparse(X) and X.shape[1] <= 2 + 2 * X.nnz / X.shape[0]
+    return X.toarray() if is_full and metric.compiled else X
+
+
+def _is_mostly_zero(X: Array) -> bool:
+    """Like counts of words, which an inverted index serves far better than a product."""
+    if min(X.shape) < _WIDE:
+        return False
+    sample = X[sample_rows(len(X), _WIDE)]
+    return np.count_nonzero(sample, axis=1).max() < X.shape[1] / 8 and (sample != 0).mean() < 0.03
+
+
+def _typical_kth_distance(X: Array, metric: CompiledMetric, k: int) -> float:
+    """A guess to plan for. It affects only the speed."""
+    rows = sample_rows(len(X), min(_PROBE, len(X) // 16 + 2))
+    apart = metric.paired(X, rows.repeat(len(rows)), X, np.tile(rows, len(rows)))
+    nearest = np.where(apart > 0, apart, np.inf).reshape(len(rows), -1).min(axis=1)
+    shrinkage = min(len(rows) * k / len(X), 1) ** (1 / X.shape[1])
+    guess = float(np.sort(nearest)[len(rows) // 2]) * shrinkage
+    return guess if 0 < guess < math.inf else 1.0
+
+
+def build_index(
+    X: Matrix,
+    metric: Metric,
+    pool: ThreadPool,
+    *,
+    eps: float = math.inf,
+    k: int = 0,
+    constraints: Constraints = NO_CONSTRAINTS,
+    algorithm: str = "auto",
+    batch_size: int | None = None,
+    enough: float = math.inf,
+    merge_duplicates: bool = False,
+) -> Index:
+    """`eps`, `k` and `enough` describe the queries to come, and affect only their speed.
+
+    They are the radius, the number of nearest neighbours, and the count at which a range query
+    may stop. With `merge_duplicates`, a query may find only the first of identical rows.
+    """
+    X, compiled = densified(X, metric), metric.compiled
+    if compiled is None or is_sparse(X):
+        return GraphIndex(X, metric, constraints, eps)
+    if algorithm == "auto" and not k and metric.takes_sparse and _is_mostly_zero(X):
+        from scipy.sparse import csr_array
+
+        return GraphIndex(csr_array(X), metric, constraints, eps)
+    # A huge eps says nothing about how far the nearest rows are.
+    radius = min(eps, _typical_kth_distance(X, compiled, k)) if k else eps
+    asked = "auto" if algorithm == "hnsw" else algorithm
+    plan = plan_search(X, constraints, compiled, radius, asked, batch_size, eps == math.inf, enough)
+    return TreeIndex(frozen(X), constraints, plan, pool, merge_duplicates)

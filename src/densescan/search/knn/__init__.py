@@ -1,0 +1,1 @@
+"""k-nearest-neighbour searches, in a tree and in a graph."""

@@ -1,0 +1,103 @@
+"""Each point's k-th distance for a large k, where a heap would cost more than the search.
+
+A thin sample of the targets gives a radius that holds about 1.4 k of them. All distances within it
+are gathered, and NumPy's vectorised selection picks the k-th.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from densescan.metrics.exact import exact_distance
+from densescan.runtime.arrays import Array, Doubles, Int64s, Masks, Singles, as_masks
+from densescan.runtime.jit.compiler import kernel
+from densescan.runtime.jit.lanes import LANES
+from densescan.runtime.jit.machine import first_lane, signed
+from densescan.runtime.threads import ThreadPool
+from densescan.search.knn.lists import LABEL, query_blocks
+from densescan.search.knn.visitor import Ruler, knn_visitor, radius_for
+from densescan.search.tree.visitor import Scratch, Search
+from densescan.search.tree.walk import walk
+
+SAMPLED_NEIGHBOURS = 24
+_EXPECTED, _ROOM = 1.4, 3  # Times k.
+_FEWEST, _NARROW, _ROWS_PER_NEIGHBOUR = 40, 8, 200
+
+
+def suits_gathering(search: Search, size: int, k: int) -> bool:
+    """It walks twice, which pays only where the walk is cheap beside the neighbours."""
+    is_narrow = not search.tiled and len(search.targets.origins) <= _NARROW
+    return _FEWEST <= k <= size and (is_narrow or k * _ROWS_PER_NEIGHBOUR >= size)
+
+
+def thinned(search: Search, k: int) -> Search:
+    """So that `SAMPLED_NEIGHBOURS` of its targets stand for somewhat more than k."""
+    tree, stride = search.targets, _EXPECTED * k / SAMPLED_NEIGHBOURS
+    members = tree.members.copy()
+    members[: len(tree.offsets)] &= as_masks(np.arange(len(tree.rows)) % stride < 1)
+    return search._replace(targets=tree._replace(members=members))
+
+
+@knn_visitor
+class GatherVisitor(NamedTuple):
+    radii: Singles
+    asking: Masks  # [leaf]
+    limits: Doubles  # [query]: the radius, as a distance
+    found: Doubles  # [query - first]: the distances below the limit, as far as there is room
+    counts: Int64s  # [query, below the limit or at it]
+    first: int
+
+    def narrow(self, leaf: int, lanes: int, node: int) -> int:
+        return lanes & self.asking[leaf]
+
+    def take_leaf(self, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int) -> None:
+        while lanes:
+            query = leaf * LANES + first_lane(lanes)
+            pairs = search.targets.members[node] & ~signed(scratch.masks[1, first_lane(lanes)])
+            lanes &= lanes - 1
+            limit, below, last = self.limits[query], self.counts[query, 0], self.found.shape[1] - 1
+            while pairs:
+                target = node * LANES + first_lane(pairs)
+                pairs &= pairs - 1
+                if search.test.bracket(query, target)[0] <= self.radii[query]:
+                    distance = (
+                        exact_distance(search.exact, query, target) if query != target else 0.0
+                    )
+                    self.found[query - self.first, below if below < last else last] = distance
+                    below += distance < limit
+                    self.counts[query, 1] += distance == limit
+            self.counts[query, 0] = below
+
+
+@kernel
+def _fill_radii(ruler: Ruler, limits: Doubles, radii: Singles) -> None:
+    for query in range(len(limits)):
+        radii[query] = radius_for(ruler, limits[query])
+
+
+def _select(visitor: GatherVisitor, k: int, kth: Doubles, start: int, stop: int) -> None:
+    found, queries = visitor.found[start:stop], slice(visitor.first + start, visitor.first + stop)
+    (below, level), limits = visitor.counts[queries].T, visitor.limits[queries]
+    complete = below < found.shape[1]
+    found = found[:, : max(below.max(where=complete, initial=0), k)]
+    np.copyto(found, np.inf, where=np.arange(found.shape[1]) >= below[:, None])
+    found.partition(k - 1)
+    picked = np.where(below < k, limits, found[:, k - 1])
+    kth[queries] = np.where(complete & (below + level >= k), picked, np.nan)
+
+
+def gather_kth(
+    search: Search, ruler: Ruler, asking: Array, limits: Doubles, k: int, pool: ThreadPool
+) -> Doubles:
+    """By position, which must be the row too. NaN where the limit holds too few or too many."""
+    kth, counts = np.full(len(limits), np.nan), np.zeros((len(limits), 2), np.int64)
+    radii, found = np.zeros(len(asking), np.float32), np.empty((0, _ROOM * k))
+    _fill_radii(ruler, limits, radii)
+    for part, masks, block in query_blocks(search, asking, _ROOM * k):
+        count = len(kth[block])
+        found = found if len(found) >= count else np.empty((count, _ROOM * k))
+        visitor = GatherVisitor(radii, masks, limits, found, counts, block.start)
+        walk(part, visitor, pool, LABEL, effort=k)
+        pool.split(functools.partial(_select, visitor, k, kth), count, 4 * _ROOM * k)
+    return kth

@@ -1,0 +1,1 @@
+"""Prepares wide rows for the tree's second leaf test, a filtered matrix product."""

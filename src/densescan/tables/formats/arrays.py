@@ -1,0 +1,57 @@
+"""NumPy's .npy files."""
+
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from densescan.inputs.points import check_shape
+from densescan.runtime.arrays import Array
+from densescan.tables.formats.json_files import as_flat
+from densescan.tables.roles import ROLES, SKIPPED_LABEL
+from densescan.tables.source import Output, Reading, Source, unused_names
+from densescan.tables.text import File
+
+
+def read_npy(file: File, reading: Reading) -> Source:
+    try:
+        array: Any = np.lib.format.open_memmap(file.path, mode="r")
+    except OSError:
+        raise
+    except Exception as error:  # NumPy parses the header as Python, which fails in many ways.
+        raise ValueError(f"it is damaged, or not a .npy file of numbers ({error})") from None
+    fields = array.dtype.names if array.ndim == 1 else None
+    if not fields and (array.ndim not in (1, 2) or array.dtype.kind not in "biuf"):
+        raise ValueError(f"it holds {array.dtype} of shape {array.shape}, not a matrix of numbers")
+    check_shape((*array.shape, 1)[:2], "it", least_rows=0)
+    array = np.asarray(array).astype(array.dtype.newbyteorder("="), copy=False)
+    if fields:
+        return Source(file.name, pa.table({field: array[field] for field in fields}))
+    matrix = array[:, None] if array.ndim == 1 else array
+    table = pa.table({str(at): column for at, column in enumerate(np.asfortranarray(matrix).T)})
+    return Source(file.name, table, default_columns=table.column_names, matrix=matrix)
+
+
+def _as_numpy(cells: pa.ChunkedArray) -> Array:
+    cells = as_flat(cells)
+    gappy = pa.types.is_integer(cells.type) and cells.null_count  # As floats, long ids would round.
+    if gappy or np.asarray(cells).dtype == object:
+        return np.asarray(cells.cast(pa.string()).fill_null("")).astype(str)
+    return np.asarray(cells)
+
+
+def numpy_columns(table: pa.Table, role_codes: bool) -> dict[str, Array]:
+    """Of a table that ends in `cluster` and `role`, for formats that have no empty cell."""
+    *others, clusters, roles = table.columns
+    codes = np.asarray(pa.compute.index_in(roles, pa.array(ROLES))).astype(np.uint8)
+    columns = [*map(_as_numpy, others), np.asarray(clusters.fill_null(SKIPPED_LABEL))]
+    names = unused_names([], *(name or "column" for name in table.column_names))
+    return dict(
+        zip(names, [*columns, codes if role_codes else np.array(ROLES)[codes]], strict=True)
+    )
+
+
+def write_npy(output: Output, file: BinaryIO) -> None:
+    columns = numpy_columns(output.table, role_codes=False)
+    fields = np.dtype([(name, cells.dtype) for name, cells in columns.items()])
+    np.save(file, np.rec.fromarrays(list(columns.values()), fields), allow_pickle=False)

@@ -1,0 +1,1 @@
+"""Finds the table in a text file or a sheet: its delimiter, comments, header and rows."""

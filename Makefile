@@ -24,7 +24,7 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
 fuzz: .venv/dev
-	$(BIN)/python tests/fuzz.py 600 $(SEED)
+	$(BIN)/python tests/support/fuzz.py 600 $(SEED)
 
 test-bounds: .venv/dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/$(PYTEST)
@@ -38,7 +38,7 @@ test-generic: .venv/dev
 # Without torch, whose oldest build takes gigabytes; the GPU tests skip.
 test-oldest:
 	$(PYTHON) -m venv .venv/oldest
-	$(PYTHON) tests/oldest.py > .venv/oldest/constraints.txt
+	$(PYTHON) tests/support/oldest.py > .venv/oldest/constraints.txt
 	.venv/oldest/bin/pip install --quiet --constraint .venv/oldest/constraints.txt --editable ".[test]"
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv/oldest/cache .venv/oldest/bin/$(PYTEST)
 

@@ -25,7 +25,7 @@ from benchmarks.suites import dbscan
 from benchmarks.suites.dbscan import MILLION
 from densescan import DBSCAN
 
-_CARD_TESTS = Path(__file__).parents[1] / "tests" / "test_gpu_card.py"
+_CARD_TESTS = Path(__file__).parents[1] / "tests" / "gpu" / "test_card.py"
 _RUNS = 20
 _ENOUGH_SECONDS = 1
 _BATCH_CELLS = 2**29

@@ -3,9 +3,9 @@ import shutil
 from importlib.util import find_spec
 
 import pytest
-from commands import run_command
 
 from densescan.runtime import threads
+from tests.support.commands import run_command
 
 # Without a GPU, Triton's interpreter runs the kernels. It must be chosen before they are imported.
 if not shutil.which("nvidia-smi"):

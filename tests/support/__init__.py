@@ -1,0 +1,1 @@
+"""What tests share: the oracle, generated inputs, and the scripts that they start."""

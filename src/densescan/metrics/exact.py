@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite import ir
 from numba import typeof, types
-from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import intrinsic
 
 from densescan.metrics.formulas import EUCLIDEAN, Formula, Rows, as_rows, measure
 from densescan.runtime.arrays import Array, Doubles
 from densescan.runtime.jit.borrowed import Borrowed, borrow
 from densescan.runtime.jit.compiler import callback, inline, kernel
+from densescan.runtime.jit.internals import global_compiler_lock
 
 
 class ExactDistances(NamedTuple):

@@ -9,9 +9,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import intrinsic, lower_getattr_generic, models, register_model
+
+from densescan.runtime.jit.internals import AttributeTemplate, cgutils, infer_getattr
 
 _SMALL = 4  # Flat tuples of so few fields go by value, as a `@subroutine` needs its arguments to.
 CLASSES_WITH_METHODS: set[type] = set()  # These never do: only a `Borrowed` has methods.

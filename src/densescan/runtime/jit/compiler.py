@@ -3,29 +3,30 @@
 Compiled code never allocates: Python owns every array, so Numba's reference counting is off.
 """
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar, cast
 
 from numba import config, njit
-from numba.core.ccallback import CFunc
-from numba.core.codegen import get_host_cpu_features
 from numba.extending import overload_method, register_jitable
 
 from densescan.runtime.jit.borrowed import CLASSES_WITH_METHODS, Borrowed
-from densescan.runtime.jit.cache import KernelCache
+from densescan.runtime.jit.internals import (
+    CPU_FEATURES,
+    NO_REFERENCE_COUNTS,
+    CFunc,
+    cache_where_possible,
+)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {**NO_REFERENCE_COUNTS, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True}
 _METHOD_NAMES: set[str] = set()
 
-# The vectors of running sums that fit the registers. Numba's cache is keyed by the same features.
-_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-SUMS_AT_ONCE = 4 if "+avx512f" in _FEATURES else 2
+# How many vectors of running sums fit the processor's registers.
+SUMS_AT_ONCE = 4 if "+avx512f" in CPU_FEATURES else 2
 
 
 def _refuse_to_interpret(*_: object) -> NoReturn:
@@ -35,18 +36,12 @@ def _refuse_to_interpret(*_: object) -> NoReturn:
     )
 
 
-def _cache_where_possible(compiled: Any, function: Callable[..., Any]) -> Any:
-    with contextlib.suppress(RuntimeError):  # NUMBA_CACHE_LOCATOR_CLASSES found no folder.
-        compiled._cache = KernelCache(function)
-    return compiled
-
-
 def callback(function: Callable[..., Any], arguments: tuple[Any, ...], result: Any) -> Any:
     """Compile now, as a C function. Its `address` is valid while the result is kept."""
     if config.DISABLE_JIT:
         _refuse_to_interpret()
     options = {**_OPTIONS, "no_cfunc_wrapper": False}
-    compiled = _cache_where_possible(CFunc(function, (arguments, result), {}, options), function)
+    compiled = cache_where_possible(CFunc(function, (arguments, result), {}, options), function)
     compiled.compile()
     return compiled
 
@@ -55,7 +50,7 @@ def kernel(function: Function) -> Function:
     """Compile on the first call from Python, run without the GIL, and cache where possible."""
     if config.DISABLE_JIT:  # Importing must still work, for programs that never call a kernel.
         return cast(Function, _refuse_to_interpret)
-    return _cache_where_possible(njit(nogil=True, **_OPTIONS)(function), function)
+    return cache_where_possible(njit(nogil=True, **_OPTIONS)(function), function)
 
 
 def inline(function: Function) -> Function:

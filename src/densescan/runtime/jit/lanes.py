@@ -10,8 +10,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from densescan.runtime.jit.internals import cgutils
 
 LANES = 32
 ALL_LANES = 2**LANES - 1

@@ -4,9 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from densescan.runtime.jit.internals import cgutils
 from densescan.runtime.jit.lanes import address, call_llvm
 
 

@@ -220,11 +220,32 @@ def dbscan(
     sample_weight: Any = None,
     n_parts: int | None = None,
 ) -> tuple[Any, Any]:
-    """The core flags and labels that `densescan.DBSCAN` gives, for a Dask array or DataFrame.
+    """Cluster a Dask array or DataFrame, with exactly the labels that `densescan.DBSCAN` gives.
 
-    They come as lazy Dask arrays, in the chunks of X; compute them together. X is read
-    once now, to check and sample it, and again then. `sample_weight` is chunked like X. `n_parts`
-    is the number of cells that space is cut into; by default each has about 40 MB of rows.
+    `X` is read once now, to check and sample it, and again when the results are computed. Compute
+    the two results together, or the work is done twice.
+
+    Parameters
+    ----------
+    X : Dask array or DataFrame of shape (n_samples, n_features)
+        The points.
+    eps : float or str
+        Two points are neighbours when their distance is at most `eps`.
+    min_samples : int, default=5
+        The number of neighbours, itself included, that make a point core.
+    metric : str, default="euclidean"
+        Any compiled metric that needs no parameters.
+    sample_weight : Dask array or Series, default=None
+        What each row counts towards `min_samples`, in the chunks of `X`.
+    n_parts : int, default=None
+        The number of parts that space is cut into. By default each has about 40 MB of rows.
+
+    Returns
+    -------
+    core : Dask array of shape (n_samples,)
+        Whether each row is core. It is lazy, and has the chunks of `X`.
+    labels : Dask array of shape (n_samples,)
+        Each row's cluster, or -1 for noise.
     """
     blocks = _row_blocks(latitude_first(X, metric), "X")
     if X.ndim != 2:

@@ -58,12 +58,19 @@ def distance(
         Two points, or arrays of points that broadcast against each other:
         ``distance(X[:, None], X)`` is the matrix of all pairs.
     metric, p, metric_params, periodic
-        As for :class:`DBSCAN`. ``"geo"`` gives metres, and goes by the names of a table's columns.
+        As for `DBSCAN`. ``"geo"`` gives metres, and goes by the names of a table's columns.
         Two tables with the same names are matched by name.
 
     Returns
     -------
-    float for two points, otherwise an array of the broadcast shape without its last axis.
+    distances : float or ndarray
+        A float for two points, and otherwise an array of the broadcast shape without its last axis.
+
+    Examples
+    --------
+    >>> from densescan import distance
+    >>> distance([0, 0], [3, 4])
+    5.0
     """
     given = DbscanParameters(metric=metric, p=p, metric_params=metric_params, periodic=periodic)
     found = check_settings(given).metric

@@ -22,34 +22,40 @@ from densescan.runtime.arrays import Array, Int64s
 class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
     """Density-based clustering with the exact textbook labels, in linear memory.
 
+    A point with at least `min_samples` points within `eps` of it is a core point. Core points
+    within `eps` of each other share a cluster. Any other point joins a cluster that has a core
+    point within `eps` of it, or else it is noise.
+
     Parameters
     ----------
     eps : float or str, default=0.5
         Two points are neighbours when their distance is at most `eps`. With ``metric="geo"`` it
-        is in metres, or text such as ``"500m"``, ``"2km"`` or ``"1mi"``. ``"auto"`` takes
-        `suggest_eps`.
+        is in metres, or text such as ``"500m"``, ``"2km"`` or ``"1mi"``. With ``"auto"``, the fit
+        uses what `suggest_eps` returns.
     min_samples : int, default=5
         A point is core when this many points (or this much weight), itself included, are its
         neighbours.
     metric : str or callable, default="euclidean"
-        Compiled: ``"euclidean"``, ``"sqeuclidean"``, ``"seuclidean"``, ``"manhattan"``,
-        ``"chebyshev"``, ``"minkowski"``, ``"cosine"``, ``"correlation"``, ``"haversine"``
-        ([latitude, longitude] in radians) and ``"geo"`` (in degrees); for those two, a table's
-        names, such as "lon" and "lat", decide the order. Also ``"precomputed"``, any other name
-        that scikit-learn takes, or a function of two rows.
+        These metrics are compiled, and fast: ``"euclidean"``, ``"sqeuclidean"``, ``"seuclidean"``,
+        ``"manhattan"``, ``"chebyshev"``, ``"minkowski"``, ``"mahalanobis"``, ``"cosine"``,
+        ``"correlation"``, ``"hamming"``, ``"jaccard"``, ``"canberra"``, ``"haversine"`` (latitude
+        and longitude in radians) and ``"geo"`` (in degrees). For the last two, a table's column
+        names, such as "lon" and "lat", decide the order. You can also give ``"precomputed"``, any
+        other name that scikit-learn takes, or a function of two rows.
     metric_params : dict, default=None
-        Such as ``w``, ``p``, ``V`` or ``VI``, as in scikit-learn.
+        The metric's own parameters, such as ``w``, ``p``, ``V`` or ``VI``, as in scikit-learn.
     algorithm : {"auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute", "hnsw"}, default="auto"
-        The search. Only ``"hnsw"``, which is approximate, can change the labels.
+        How neighbours are found. Only ``"hnsw"``, which is approximate, can change the labels.
     leaf_size : int, default=30
-        Accepted for scikit-learn's sake. A leaf is always one vector of 32 points.
+        It is accepted, as in scikit-learn, but has no effect. A leaf always has 32 points.
     p : float, default=None
         The power of ``metric="minkowski"``, at least 1. None means 2.
     n_jobs : int, default=None
-        Threads. None and -1 use every core that the process may use, -2 all but one.
+        The number of threads. None and -1 use every core that affinity, the container's quota and
+        ``OMP_NUM_THREADS`` leave to the process, and -2 uses all but one.
     batch_size : int, default=None
-        The most rows in a thread's tile of queries, rounded to whole leaves of 32. On a GPU, the
-        most rows in flight.
+        The most rows that a thread searches for at a time, rounded to whole leaves of 32. On a
+        GPU, it is the most rows in one launch. It changes no result.
     device : {"auto", "cpu", "cuda", "cuda:N", "torch"}, default="auto"
         Where `fit` and `predict` run, with the same labels. ``"auto"`` is the CPU, and ``"torch"``
         is another name for ``"cuda"``. Wherever it runs, a torch or CuPy array on a GPU gives
@@ -57,15 +63,18 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
     periodic : sequence of float or None, default=None
         The length of a periodic box along each column. None or infinity leaves an axis open.
     time_eps : float, str or timedelta, default=None
-        With ``fit(X, times=...)``, neighbours must also be this close in time, such as "30min".
+        With ``fit(X, times=...)``, neighbours must also be this close in time. Give a number for
+        numeric times. For datetimes, give a timedelta or text such as ``"30min"``, in the units
+        ms, s, min, h, d or w.
     verbose : bool, default=False
-        Show a progress bar on standard error during long steps.
+        Whether to show a progress bar on standard error during steps of over half a second.
 
     Attributes
     ----------
     labels_ : ndarray of shape (n_samples,)
         Clusters are numbered from 0 in the order of their first core row. Noise is -1.
     core_sample_indices_ : ndarray of shape (n_core_samples,)
+        The rows that are core, in ascending order.
     components_ : ndarray or sparse matrix of shape (n_core_samples, n_features)
         A copy of the core rows.
     eps_ : float
@@ -75,8 +84,14 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
     device_ : str
         Where it ran: "cpu", "cuda:N", or "interpreter" under ``TRITON_INTERPRET=1``.
     n_features_in_ : int
+        The number of columns of `X`.
     feature_names_in_ : ndarray of shape (n_features_in_,)
-        Only when `X` has column names that are all strings.
+        The names of those columns, if they all have names that are strings.
+
+    References
+    ----------
+    Ester, Kriegel, Sander and Xu, "A density-based algorithm for discovering clusters in large
+    spatial databases with noise", KDD, 1996.
 
     Examples
     --------
@@ -116,14 +131,20 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
         Parameters
         ----------
         X : array, table or sparse matrix of shape (n_samples, n_features)
-            With ``metric="precomputed"``, the distances, of shape (n_samples, n_samples).
-        y : ignored
+            The points. With ``metric="precomputed"``, their distances, as a square matrix.
+        y : None
+            It is ignored.
         sample_weight : array-like of shape (n_samples,), default=None
             What each row counts towards `min_samples`. Weights may be zero or negative.
         times : array-like of shape (n_samples,), default=None
             Numbers or datetimes, for `time_eps`. Either all have a time zone, or none has.
         groups : array-like of shape (n_samples,) or (n_samples, n_keys), default=None
             Rows of different groups are never neighbours. Labels are unique across groups.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         given = DbscanParameters(**values_of(self)), sample_weight, times, groups
         model = self._fit_with(lambda rows: fit_dbscan(rows, *given), X)
@@ -132,33 +153,80 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
     def fit_predict(
         self, X: Any, y: object = None, sample_weight: ArrayLike | None = None, **constraints: Any
     ) -> Int64s:
-        """As `fit`, but return `labels_`."""
+        """Cluster the rows of `X`, and return their labels.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        **constraints
+            `times` and `groups`, as for `fit`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Each row's cluster, or -1 for noise.
+        """
         return self.fit(X, sample_weight=sample_weight, **constraints).labels_
 
     def predict(
         self, X: Any, *, times: ArrayLike | None = None, groups: ArrayLike | None = None
     ) -> Int64s:
-        """The label of each row's nearest core point if that is within eps, otherwise -1.
+        """Label new rows by their nearest core point, without changing the clusters.
 
-        A tie goes to the lower row. Pass `times` and `groups` if the fit had them; an unknown
-        group gives -1 and a warning. With ``metric="precomputed"``, `X` holds distances to the
-        fitted rows.
+        Parameters
+        ----------
+        X : array, table or sparse matrix of shape (n_queries, n_features)
+            The new points. With ``metric="precomputed"``, their distances to the fitted rows.
+        times, groups : array-like, default=None
+            Give these if the fit had them. A group that the model does not know gives -1 and a
+            warning.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_queries,)
+            The label of the nearest core point if that is within eps, and otherwise -1. A tie
+            goes to the lower row.
         """
         return same_kind(self._predict(X, times, groups, check_device(self.device)), X)
 
     def assign_noise(self, max_distance: float | str | None = None) -> Int64s:
-        """New labels in which noise takes the cluster of its nearest core point.
+        """Give each noise row the cluster of its nearest core point.
 
-        Noise stays -1 beyond `max_distance`, which is in the units of eps, and where `times` or
-        `groups` rule out every core point. `labels_` does not change.
+        Parameters
+        ----------
+        max_distance : float or str, default=None
+            Noise stays -1 beyond this distance, which is in the units of eps. It also stays -1
+            where `times` or `groups` rule out every core point.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            New labels for the fitted rows. ``labels_`` does not change.
         """
         return same_kind(self._fitted().on_host().assign_noise(max_distance), self.labels_)
 
     def summary(self) -> dict[str, Array]:
-        """Columns with a row per cluster, in a form that ``pandas.DataFrame()`` takes.
+        """Describe each cluster.
 
-        `cluster`, `size`, `core`, `centre`, `representative` and `extent`; where the fit had them,
-        also `group`, `weight`, `start`, `end` and `duration`.
+        Returns
+        -------
+        columns : dict of ndarray
+            A table with a row for each cluster, which ``pandas.DataFrame`` takes as it is.
+
+            - ``cluster``, ``size`` and ``core`` are the label and the numbers of rows and of core
+              rows.
+            - ``centre`` is the mean, weighted by the positive weights. It is taken on the sphere,
+              round a periodic box, or of the normalised rows, as the metric requires. It is absent
+              for precomputed distances.
+            - ``representative`` is the row nearest the centre. For precomputed distances it is the
+              medoid, or in a sparse matrix the row with the most entries.
+            - ``extent`` is the greatest distance of a row from the centre, in metres on the sphere.
+              Where the metric cannot measure from a mean, as for sparse rows, it is the distance
+              from the representative. It is NaN for sparse precomputed distances.
+            - ``group``, ``weight``, ``start``, ``end`` and ``duration`` are there if the fit had
+              groups, weights or times. A group of several columns is a tuple, and times with a
+              zone come back in UTC.
         """
         columns = summarise(self._fitted().on_host(), self._fitted().labels)
         if self._longitude_first:
@@ -166,9 +234,14 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
         return columns
 
     def save(self, path: str | os.PathLike[str], *, keep_rows: bool = False) -> None:
-        """Write a file for `densescan.load`, with the labels, the core points and the summary.
+        """Write the labels, the core points and the summary to a file for `densescan.load`.
 
-        With `keep_rows` it also holds the border and noise rows, which `assign_noise` needs.
+        Parameters
+        ----------
+        path : str or path
+            The file to write. It is written whole or not at all, at exactly this path.
+        keep_rows : bool, default=False
+            Whether the file also holds the border and noise rows, which `assign_noise` needs.
         """
         self._save(path, keep_rows)
 
@@ -183,10 +256,33 @@ def dbscan(
     groups: ArrayLike | None = None,
     **parameters: Any,
 ) -> tuple[Int64s, Int64s]:
-    """Cluster `X` and return ``(core_sample_indices, labels)``.
+    """Cluster the rows of `X` with DBSCAN, without keeping a model.
 
-    Parameters are `DBSCAN`'s. As in scikit-learn, the default metric here is Minkowski's, which is
-    Euclidean unless `p` is given.
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (n_samples, n_features)
+        The points. With ``metric="precomputed"``, their distances, as a square matrix.
+    eps : float or str, default=0.5
+        Two points are neighbours when their distance is at most `eps`.
+    metric : str or callable, default="minkowski"
+        As for `DBSCAN`. The default is scikit-learn's, and is Euclidean unless `p` is given.
+    sample_weight, times, groups : array-like, default=None
+        As for `DBSCAN.fit`.
+    **parameters
+        Any other parameter of `DBSCAN`, such as `min_samples`.
+
+    Returns
+    -------
+    core_sample_indices : ndarray of shape (n_core_samples,)
+        The rows that are core.
+    labels : ndarray of shape (n_samples,)
+        Each row's cluster, or -1 for noise.
+
+    Examples
+    --------
+    >>> from densescan import dbscan
+    >>> dbscan([[0], [1], [2], [9]], eps=1, min_samples=3)
+    (array([1]), array([ 0,  0,  0, -1]))
     """
     model = DBSCAN(eps, metric=metric, **parameters)
     model.fit(X, sample_weight=sample_weight, times=times, groups=groups)

@@ -15,7 +15,24 @@ from densescan.estimators.streaming import StreamingDBSCAN
 
 
 def load(path: str | os.PathLike[str]) -> DBSCAN | HDBSCAN | StreamingDBSCAN:
-    """Open a model or a stream that `save` wrote. No code in the file is ever run."""
+    """Open a model or a stream that `save` wrote. No code in the file is ever run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from `save`, ``densescan cluster --save`` or ``densescan stream --state``, written by
+        this release or by any earlier one.
+
+    Returns
+    -------
+    estimator : DBSCAN, HDBSCAN or StreamingDBSCAN
+        The fitted estimator.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or comes from a later release with a newer format.
+    """
     saved, features = load_file(path)
     estimator: Any
     swapped = features.get("longitude_first") is True

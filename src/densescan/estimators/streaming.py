@@ -43,14 +43,30 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
     Attributes
     ----------
     ids_ : ndarray
-        The live points, in order of arrival.
+        The ids of the live points, in order of arrival.
     labels_ : ndarray
         Their cluster ids, or -1. It is computed when read.
     core_sample_indices_ : ndarray
-        The places in `ids_` of the core points.
+        The indices in ``ids_`` of the core points.
     events_ : list of Event
         What the last call did, each with a `kind` ("born", "merged", "split" or "ended"), a
         `cluster`, and the `others` that it absorbed or lost parts to.
+
+    References
+    ----------
+    Ester, Kriegel, Sander, Wimmer and Xu, "Incremental clustering for mining in a data warehousing
+    environment", VLDB, 1998.
+
+    Examples
+    --------
+    >>> from densescan import StreamingDBSCAN
+    >>> stream = StreamingDBSCAN(eps=1, min_samples=2, window=3)
+    >>> stream.insert([[0], [1], [5]])
+    array([0, 1, 2])
+    >>> stream.insert([[6]])  # The first point leaves the window.
+    array([3])
+    >>> stream.labels_
+    array([-1,  1,  1])
     """
 
     def __post_init__(self) -> None:
@@ -88,7 +104,18 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
 
     @transaction
     def set_params(self, **parameters: Any) -> Self:
-        """Only before the first points: ids would mean nothing under other parameters."""
+        """Change parameters, which is allowed only before the first points arrive.
+
+        Parameters
+        ----------
+        **parameters
+            New values, by name.
+
+        Returns
+        -------
+        self
+            The same stream.
+        """
         if parameters and self._current().width:
             raise ValueError("A stream with points keeps its parameters. Start a new one.")
         if parameters and hasattr(self, "_stream"):
@@ -114,12 +141,33 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
     def insert(
         self, X: Any, times: ArrayLike | None = None, sample_weight: ArrayLike | None = None
     ) -> Int64s:
-        """Add points and return their ids. `times` go with `max_age`, and may be out of order."""
+        """Add points, and let those that are now too old or too many expire.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_samples, n_features)
+            The new points.
+        times : array-like of shape (n_samples,), default=None
+            Their times, which `max_age` needs. They may be out of order.
+        sample_weight : array-like of shape (n_samples,), default=None
+            What each point counts towards `min_samples`. It must not be negative.
+
+        Returns
+        -------
+        ids : ndarray of shape (n_samples,)
+            An id for each point, which `remove` takes.
+        """
         return self._insert(self._current(), X, times, sample_weight)
 
     @transaction
     def remove(self, ids: ArrayLike) -> None:
-        """Take live points away."""
+        """Take live points away.
+
+        Parameters
+        ----------
+        ids : array-like of int
+            Ids that `insert` returned. One that is unknown or has expired is an error.
+        """
         self._current().remove(ids)
 
     @transaction
@@ -130,7 +178,20 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         times: ArrayLike | None = None,
     ) -> Self:
-        """As `insert`."""
+        """Add points. This is scikit-learn's name for `insert`.
+
+        Parameters
+        ----------
+        X, sample_weight, times
+            As for `insert`.
+        y : None
+            It is ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self.insert(X, times, sample_weight)
         return self
 
@@ -142,25 +203,68 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
         sample_weight: ArrayLike | None = None,
         times: ArrayLike | None = None,
     ) -> Self:
-        """Start again from these points."""
+        """Forget all earlier points, and start again from these.
+
+        Parameters
+        ----------
+        X, sample_weight, times
+            As for `insert`.
+        y : None
+            It is ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         self._insert(self._new_stream(), X, times, sample_weight)
         return self
 
     @transaction
     def fit_predict(self, X: Any, y: object = None, **arguments: Any) -> Int64s:
-        """A label for each row of X; -1 also for those that the window has dropped."""
+        """Start again from these points, and return their labels.
+
+        Parameters
+        ----------
+        X, y
+            As for `fit`.
+        **arguments
+            `sample_weight` and `times`, as for `fit`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Each row's cluster id. It is -1 for noise, and for rows that the window has dropped.
+        """
         return self.fit(X, **arguments)._stream.labels(np.arange(len(X)))
 
     @transaction
     def predict(self, X: Any) -> Int64s:
-        """The id of each row's nearest live core point, if that is within eps, otherwise -1."""
+        """Label rows by their nearest live core point, without inserting them.
+
+        Parameters
+        ----------
+        X : array or table of shape (n_queries, n_features)
+            The points to label.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_queries,)
+            The cluster id of that core point if it is within eps, and otherwise -1.
+        """
         if self._current().width is None:
             raise NotFittedError("This StreamingDBSCAN has had no points yet. Call insert first.")
         return self._stream.predict(self._latitude_first(X))
 
     @transaction
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the live points and all ids, so that `densescan.load` resumes exactly."""
+        """Write the live points and all ids, so that `densescan.load` resumes exactly.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write. It is written whole or not at all, at exactly this path.
+        """
         names = getattr(self, "feature_names_in_", None)
         save_file(path, self._current(), {} if names is None else {"names": list(names)})
 

@@ -15,14 +15,29 @@ _MOST_POINTS = 4000
 _MOST_BRANCHES = 300
 
 
-def _mark(dendrogram: Any, eps: float | None, ax: Any) -> None:
+def _mark(draw_line: Any, eps: float | None, ax: Any) -> None:
     if eps is not None:
-        dendrogram(eps, color=PALETTE[3], linestyle="--", linewidth=1, label=f"eps = {eps:.4g}")
+        draw_line(eps, color=PALETTE[3], linestyle="--", linewidth=1, label=f"eps = {eps:.4g}")
         ax.legend(frameon=False, loc="upper left")
 
 
 def k_distance(distances: ArrayLike, eps: float | None = None, *, ax: Any = None) -> Any:
-    """The sorted result of `k_distances`. Rows below the line of `eps` are core."""
+    """Draw the sorted k-distances. The rows below the line of `eps` are core.
+
+    Parameters
+    ----------
+    distances : array-like of shape (n_samples,)
+        What `densescan.k_distances` returned.
+    eps : float, default=None
+        A value to mark with a dashed line.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax, ranked = axes_or_new(ax), np.sort(to_host(distances))
     shown = np.unique(np.linspace(0, len(ranked) - 1, _MOST_POINTS).astype(int))
     ax.plot(100 * (shown + 1) / len(ranked), ranked[shown], color=PALETTE[0])
@@ -35,7 +50,22 @@ def k_distance(distances: ArrayLike, eps: float | None = None, *, ax: Any = None
 
 
 def sweep(result: Any, eps: float | None = None, *, ax: Any = None) -> Any:
-    """The table of a `densescan.sweep`: clusters, noise and the largest cluster over eps."""
+    """Draw the number of clusters, the noise and the largest cluster against eps.
+
+    Parameters
+    ----------
+    result : Sweep
+        What `densescan.sweep` returned.
+    eps : float, default=None
+        A value to mark with a dashed line.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax, table = axes_or_new(ax), result.table()
     for column, name, colour in (
         ("noise_share", "noise", NOISE_COLOUR),
@@ -54,7 +84,20 @@ def sweep(result: Any, eps: float | None = None, *, ax: Any = None) -> Any:
 
 
 def reachability(model: Any, *, ax: Any = None) -> Any:
-    """A fitted `OPTICS`: each valley is a cluster."""
+    """Draw the reachability of the rows in their order. Each valley is a cluster.
+
+    Parameters
+    ----------
+    model : OPTICS
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax, places = axes_or_new(ax), sample_rows(len(model.ordering_), _MOST_POINTS)
     # Each bar is the highest of its stretch, so that no wall between valleys is lost.
     heights = np.maximum.reduceat(model.reachability_[model.ordering_], places)
@@ -67,7 +110,20 @@ def reachability(model: Any, *, ax: Any = None) -> Any:
 
 
 def condensed_tree(model: Any, *, ax: Any = None) -> Any:
-    """A fitted `HDBSCAN`: each branch is a cluster, as wide as its rows, in colour if chosen."""
+    """Draw the tree of clusters. A branch is as wide as its rows, and in colour if selected.
+
+    Parameters
+    ----------
+    model : HDBSCAN
+        A fitted estimator.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
+    """
     ax, fitted = axes_or_new(ax), model._fitted()
     dendrogram = fitted.dendrogram
     tree, labels = condense(dendrogram, model.min_cluster_size), fitted.labels[dendrogram.rows]

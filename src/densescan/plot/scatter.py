@@ -20,10 +20,27 @@ def clusters(
     hulls: bool = True,
     ax: Any = None,
 ) -> Any:
-    """Draw the rows of `X`, coloured by `labels`, with an outline round each cluster.
+    """Draw the points, coloured by cluster, with noise in grey.
 
-    With metric "geo" or "haversine" this is a map. Three columns are seen from above, and more by
-    their first two principal components. `names` label the axes.
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (n_samples, n_features)
+        Three columns are seen from above, and more by their first two principal components.
+    labels : array-like of shape (n_samples,)
+        Each row's cluster. A negative label is noise.
+    metric : str, default="euclidean"
+        With "geo" or "haversine", the picture is a map.
+    names : sequence of str, default=None
+        The labels of the axes. By default they are the names of the table's columns.
+    hulls : bool, default=True
+        Whether to draw an outline round each cluster.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. By default a new figure is made.
+
+    Returns
+    -------
+    ax : matplotlib.axes.Axes
+        The axes that were drawn on.
     """
     view, ax = view_of(X, labels, metric, names), axes_or_new(ax)
     rows, (low, high) = view.sample(_MOST_POINTS), view.frame()

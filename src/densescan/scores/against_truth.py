@@ -56,7 +56,34 @@ def _with_noise_counted(truth: ArrayLike, labels: ArrayLike, noise: str) -> tupl
 
 
 def b_cubed(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, float]:
-    """The `precision`, `recall` and `f1` of each row's cluster against its class, averaged."""
+    """Compare each row's cluster with its known class, and average over the rows.
+
+    Parameters
+    ----------
+    truth : array-like of shape (n_samples,)
+        Each row's known class. A negative or missing class is noise.
+    labels : array-like of shape (n_samples,)
+        Each row's cluster. A negative label is noise.
+    noise : {"singletons", "cluster", "drop"}, default="singletons"
+        Whether each noise row counts as a cluster of its own, all noise counts as one cluster, or
+        the rows that `labels` calls noise are left out.
+
+    Returns
+    -------
+    scores : dict of float
+        The ``precision``, ``recall`` and ``f1``, each from 0 to 1.
+
+    References
+    ----------
+    Bagga and Baldwin, "Entity-based cross-document coreferencing using the vector space model",
+    COLING-ACL, 1998.
+
+    Examples
+    --------
+    >>> from densescan.scores import b_cubed
+    >>> b_cubed(["a", "a", "b", "b"], [0, 0, 0, 0])["precision"]
+    0.5
+    """
     known, found = (
         np.unique(side, return_inverse=True)[1]
         for side in _with_noise_counted(truth, labels, noise)
@@ -77,7 +104,25 @@ def b_cubed(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -
 
 
 def agreement(truth: ArrayLike, labels: ArrayLike, *, noise: str = "singletons") -> dict[str, Any]:
-    """ARI, NMI and B-cubed, and how they counted noise. Negative or missing classes are noise."""
+    """Score clusters against known classes.
+
+    Parameters
+    ----------
+    truth : array-like of shape (n_samples,)
+        Each row's known class. A negative or missing class is noise.
+    labels : array-like of shape (n_samples,)
+        Each row's cluster. A negative label is noise.
+    noise : {"singletons", "cluster", "drop"}, default="singletons"
+        Whether each noise row counts as a cluster of its own, all noise counts as one cluster, or
+        the rows that `labels` calls noise are left out.
+
+    Returns
+    -------
+    scores : dict
+        ``ari`` is the adjusted Rand index, and ``nmi`` the normalised mutual information.
+        ``b_cubed_precision``, ``b_cubed_recall`` and ``b_cubed_f1`` come from `b_cubed`, and
+        ``noise_in_agreement`` says in words how noise was counted.
+    """
     from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score
 
     pair = _with_noise_counted(truth, labels, noise)

@@ -105,10 +105,31 @@ def dbcv(
     sample: int | None = SAMPLE,
     **options: Any,
 ) -> float:
-    """Density-based validity (Moulavi et al., 2014), from -1 to 1. Noise lowers it.
+    """Score clusters by how dense they are inside, and how sparse the space between them is.
 
-    It is quadratic, so it takes at most `sample` of the clustered rows. NaN for under two clusters.
-    Precomputed distances need `dimensions`, the number of columns that they were measured in.
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (n_samples, n_features)
+        The points. With ``metric="precomputed"``, their distances, as a square matrix.
+    labels : array-like of shape (n_samples,)
+        Each row's cluster. A negative label is noise.
+    metric : str or callable, default="euclidean"
+        As for `densescan.DBSCAN`.
+    sample : int or None, default=3000
+        The most clustered rows to score, because time and memory grow with their square.
+    **options
+        `p`, `metric_params` and `n_jobs`, as for `densescan.DBSCAN`. Precomputed distances also
+        need `dimensions`, the number of columns that they were measured in.
+
+    Returns
+    -------
+    score : float
+        From -1 to 1, where higher is better and noise lowers it. It is NaN for under two clusters.
+
+    References
+    ----------
+    Moulavi, Jaskowiak, Campello, Zimek and Sander, "Density-based clustering validation", SDM,
+    2014.
     """
     return _dbcv(
         *_sampled_distances(X, labels, metric, sample, options), np.mean(as_labels(labels) >= 0)
@@ -125,9 +146,31 @@ def evaluate(
     sample: int | None = SAMPLE,
     **options: Any,
 ) -> dict[str, Any]:
-    """DBCV and the silhouette, and with `truth` all of `agreement`; each says how it counts noise.
+    """Compute every score that applies to a clustering.
 
-    `noise` is "singletons", "cluster" or "drop".
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (n_samples, n_features)
+        The points. With ``metric="precomputed"``, their distances, as a square matrix.
+    labels : array-like of shape (n_samples,)
+        Each row's cluster. A negative label is noise.
+    truth : array-like of shape (n_samples,), default=None
+        Each row's known class, if there is one.
+    metric : str or callable, default="euclidean"
+        As for `densescan.DBSCAN`.
+    noise : {"singletons", "cluster", "drop"}, default="singletons"
+        As for `agreement`.
+    sample : int or None, default=3000
+        The most clustered rows to score, because time and memory grow with their square.
+    **options
+        `p`, `metric_params` and `n_jobs`, as for `densescan.DBSCAN`. Precomputed distances also
+        need `dimensions`, the number of columns that they were measured in.
+
+    Returns
+    -------
+    scores : dict
+        ``clusters``, ``noise_share``, ``dbcv`` and ``silhouette``, and ``noise_in_validity``, which
+        says how the last two count noise. With `truth`, it also has all that `agreement` returns.
     """
     from sklearn.metrics import silhouette_score
 

@@ -34,7 +34,15 @@ _FEWEST_FOR_SHARE = 200
 
 @dataclass(frozen=True)
 class Stories:
-    """`labels` has each article's story, or -1. `stories[label]` describes it; largest first."""
+    """What `find_stories` returns.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (n_texts,)
+        Each article's story, or -1. The largest story is 0.
+    stories : list of Story
+        ``stories[label]`` describes that story.
+    """
 
     labels: Int64s
     stories: list[Story]
@@ -108,16 +116,25 @@ def find_stories(
 
     Parameters
     ----------
-    texts
+    texts : iterable of str
         A headline or a lead for each article. Blank ones are in no story.
-    embeddings
-        A row for each text. Without them `model`, a hub id or a folder, embeds the texts.
-    times, within
-        Each article's time, and the longest gap between neighbouring articles, such as "3d".
-    eps
+    embeddings : array-like of shape (n_texts, n_features), default=None
+        A vector for each text. Without them, `model` embeds the texts.
+    times : array-like of shape (n_texts,), default=None
+        Each article's time, as a number or a datetime.
+    within : float, str or timedelta, default=None
+        The longest gap between neighbouring articles, such as ``"3d"``. It needs `times`.
+    model : str or path, default="Xenova/all-MiniLM-L6-v2"
+        The embedding model, as an id on the Hugging Face hub or a folder.
+    eps : float, default=None
         A cosine distance at which articles join. By default the scale follows the data.
-    min_cluster_size
+    min_cluster_size : int, default=2
         The fewest articles in a story, copies included.
+
+    Returns
+    -------
+    found : Stories
+        Each article's story, and a description of each story.
     """
     listed, given, rows, wordings = check_articles(texts, embeddings)
     least = positive_integer("min_cluster_size", min_cluster_size)

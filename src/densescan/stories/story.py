@@ -8,7 +8,19 @@ from densescan.runtime.arrays import Array, Int64s
 
 
 class Story(NamedTuple):
-    """`headline` is the text nearest to the story's centre. Times with a zone come as UTC."""
+    """A description of one story.
+
+    Attributes
+    ----------
+    id : int
+        The story's label.
+    articles, distinct_texts : int
+        The number of its articles, with and without their copies.
+    first, last : number, numpy.datetime64 or None
+        The times of its first and last article. Times with a zone come as UTC.
+    headline : str
+        The text that is nearest to the story's centre.
+    """
 
     id: int
     articles: int

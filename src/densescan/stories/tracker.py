@@ -27,10 +27,19 @@ class _Article(NamedTuple):
 
 
 class StoryTracker(Pickled):
-    """Follows stories among the articles within `max_age` of the latest, with ids that last.
+    """Follows stories among the recent articles, with ids that last.
 
-    Articles join at a cosine distance of `eps`; ids and `events` are as in `StreamingDBSCAN`. As
-    there, a call that fails or is interrupted changes nothing, and threads take turns.
+    Ids and `events` are as in `densescan.StreamingDBSCAN`. As there, a call that fails or is
+    interrupted changes nothing, and threads take turns.
+
+    Parameters
+    ----------
+    max_age : float, str or timedelta
+        Keep only the articles within this span of the latest one, such as ``"3d"``.
+    eps : float, default=0.3
+        The cosine distance at which articles join.
+    model : str or path, default="Xenova/all-MiniLM-L6-v2"
+        The embedding model, as an id on the Hugging Face hub or a folder.
     """
 
     def __init__(
@@ -63,7 +72,22 @@ class StoryTracker(Pickled):
 
     @transaction
     def add(self, texts: Iterable[str], times: Any, *, embeddings: Any = None) -> Int64s:
-        """Returns each article's story as of now, or -1."""
+        """Add articles, and let the old ones expire.
+
+        Parameters
+        ----------
+        texts : iterable of str
+            A headline or a lead for each article. Blank ones are in no story.
+        times : array-like of shape (n_texts,)
+            Each article's time, as a number or a datetime.
+        embeddings : array-like of shape (n_texts, n_features), default=None
+            A vector for each text. Without them, `model` embeds the texts.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_texts,)
+            Each article's story as of now, or -1.
+        """
         listed, given, rows, wordings = check_articles(texts, embeddings)
         labels = np.full(len(listed), -1)
         if len(rows) == 0:

@@ -25,11 +25,33 @@ def k_distances(
     sample: int | None = None,
     **options: Any,
 ) -> Doubles:
-    """Each row's distance to its `min_samples`-th neighbour, itself counted, in row order.
+    """Measure each row's distance to its `min_samples`-th neighbour, itself counted.
 
-    A row is core exactly when eps is at least this. With `sample`, only so many rows, spread evenly
-    through X, are measured against all. `metric`, and the options `p`, `metric_params`,
-    `algorithm`, `n_jobs` and `verbose`, are as for `DBSCAN`.
+    A row is a core point exactly when eps is at least this distance.
+
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (n_samples, n_features)
+        The points. With ``metric="precomputed"``, their distances, as a square matrix.
+    min_samples : int, default=5
+        The number of neighbours, itself included, that make a point core.
+    metric : str or callable, default="euclidean"
+        As for `DBSCAN`.
+    sample : int, default=None
+        Measure only so many rows, spread evenly through `X`. Their neighbours come from all rows.
+    **options
+        `p`, `metric_params`, `algorithm`, `n_jobs` and `verbose`, as for `DBSCAN`.
+
+    Returns
+    -------
+    distances : ndarray of shape (n_samples,) or (sample,)
+        The distances, in the order of the rows.
+
+    Examples
+    --------
+    >>> from densescan import k_distances
+    >>> k_distances([[0], [1], [5]], min_samples=2)
+    array([1., 1., 4.])
     """
     settings = function_settings(min_samples, metric, options)
     with settings.pool() as pool:
@@ -42,9 +64,26 @@ def k_distances(
 
 
 def suggest_eps(X: Any, min_samples: int = 5, metric: Any = "euclidean", **options: Any) -> float:
-    """The eps whose clusters last longest as eps varies. It warns if X shows no structure.
+    """Choose the eps whose clusters last longest as eps varies.
 
-    The choice is deterministic, and scales with the units of X. Arguments are as for `k_distances`.
+    The choice is deterministic, and scales with the units of `X`. If the data shows no structure,
+    there is a warning.
+
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (n_samples, n_features)
+        The points. With ``metric="precomputed"``, their distances, as a square matrix.
+    min_samples : int, default=5
+        The number of neighbours, itself included, that make a point core.
+    metric : str or callable, default="euclidean"
+        As for `DBSCAN`.
+    **options
+        `p`, `metric_params`, `algorithm`, `n_jobs` and `verbose`, as for `DBSCAN`.
+
+    Returns
+    -------
+    eps : float
+        The value that ``DBSCAN(eps="auto")`` would use.
     """
     settings = function_settings(min_samples, metric, options)
     with settings.pool() as pool:
@@ -53,7 +92,7 @@ def suggest_eps(X: Any, min_samples: int = 5, metric: Any = "euclidean", **optio
 
 
 class Sweep:
-    """DBSCAN's result for every eps. `sweep` makes one."""
+    """DBSCAN's result for every eps, as `densescan.sweep` returns it."""
 
     def __init__(
         self, dendrogram: Dendrogram, borders: Borders, settings: Settings, width: int
@@ -66,23 +105,54 @@ class Sweep:
         )
 
     def k_distances(self) -> Doubles:
-        """As the function gives them."""
+        """Give each row's distance to its `min_samples`-th neighbour.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples,)
+            What `densescan.k_distances` returns.
+        """
         return self._dendrogram.cores[self._dendrogram.places()]
 
     def suggest_eps(self) -> float:
-        """As the function chooses it, but always from all rows."""
+        """Choose an eps as `densescan.suggest_eps` does, but from all rows and never a sample.
+
+        Returns
+        -------
+        eps : float
+            The eps whose clusters last longest.
+        """
         return best_eps(self._dendrogram, self._settings.min_samples, self._width)
 
     def labels(self, eps: float | str) -> Int64s:
-        """Exactly the labels of ``DBSCAN(eps)``."""
+        """Give the labels at one eps.
+
+        Parameters
+        ----------
+        eps : float or str
+            As for `DBSCAN`.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+            Exactly the labels of ``DBSCAN(eps)``.
+        """
         radius = self._settings.metric.check_eps(eps)
         with self._settings.pool() as pool:
             return number_clusters(cut(self._dendrogram, radius, self._borders, 1, pool), pool)[0]
 
     def table(self, eps: ArrayLike | None = None) -> dict[str, Array]:
-        """The columns `eps`, `clusters`, `noise_share` and `largest_share`.
+        """Count the clusters and the noise at several values of eps.
 
-        By default eps runs, in equal ratios, from nearly all noise to one cluster.
+        Parameters
+        ----------
+        eps : array-like, default=None
+            By default, 40 values in equal ratios, from nearly all noise to one cluster.
+
+        Returns
+        -------
+        columns : dict of ndarray
+            The columns ``eps``, ``clusters``, ``noise_share`` and ``largest_share``.
         """
         if eps is None:
             levels = np.concatenate([self._dendrogram.cores, self._dendrogram.gaps])
@@ -105,9 +175,30 @@ class Sweep:
 
 
 def sweep(X: Any, min_samples: int = 5, metric: Any = "euclidean", **options: Any) -> Sweep:
-    """One computation, after which the labels for any eps take a few milliseconds.
+    """Compute DBSCAN for every eps at once, so that the labels for any eps take milliseconds.
 
-    It keeps `min_samples` neighbours of each row. Arguments are as for `k_distances`.
+    Parameters
+    ----------
+    X : array, table or sparse matrix of shape (n_samples, n_features)
+        The points. With ``metric="precomputed"``, their distances, as a square matrix.
+    min_samples : int, default=5
+        The number of neighbours, itself included, that make a point core.
+    metric : str or callable, default="euclidean"
+        As for `DBSCAN`.
+    **options
+        `p`, `metric_params`, `algorithm`, `n_jobs` and `verbose`, as for `DBSCAN`.
+
+    Returns
+    -------
+    sweep : Sweep
+        The result. It holds `min_samples` neighbours of each row.
+
+    Examples
+    --------
+    >>> from densescan import sweep
+    >>> swept = sweep([[0], [1], [5], [6]], min_samples=2)
+    >>> swept.labels(1), swept.labels(4)
+    (array([0, 0, 1, 1]), array([0, 0, 0, 0]))
     """
     settings = function_settings(min_samples, metric, options)
     with settings.pool() as pool:

@@ -55,7 +55,7 @@ def agreement(job, outcomes):
 def table_lines(suite, options, folder):
     jobs = [job for job in jobs_of(suite).values() if re.search(options.only, job.name)]
     names = list(dict.fromkeys(name for job in jobs for name in job.contenders))
-    yield f"| Job | {' | '.join(names)} | Ratio | Result |"
+    yield f"| Job | {' | '.join(names)} | Speed-up | Result |"
     yield f"|---|{'--:|' * (len(names) + 1)}---|"
     ratios = []
     for job in jobs:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.inputs import Real
@@ -28,7 +28,8 @@ class Job:
     contenders: dict[str, Callable]
     witness: str | None = None  # The peer whose result ours is compared with.
     compare: Callable | None = None  # Describes two results' agreement; by default, equality.
-    aside: tuple[str, ...] = ()  # Contenders that the ratio leaves out.
+    aside: tuple[str, ...] = ()  # Contenders that the speed-up leaves out.
+    repeats: dict[str, int] = field(default_factory=dict)  # For calls that do the job many times.
 
 
 @dataclass(frozen=True)
@@ -76,12 +77,13 @@ def contend(suite, job, contender, eps_factor, folder, seconds, gigabytes):
             log.seek(0)
             print(f"{job.name}, {contender}: {log.read()[-400:]}", file=sys.stderr)
             return Outcome(failure="failed")
-    return Outcome(*pickle.loads((folder / "outcome").read_bytes()))
+    seconds, *rest = pickle.loads((folder / "outcome").read_bytes())
+    return Outcome(seconds / job.repeats.get(contender, 1), *rest)
 
 
-def _kilobytes(field):
+def _kilobytes(name):
     lines = Path("/proc/self/status").read_text().splitlines()
-    return next(int(line.split()[1]) for line in lines if line.startswith(field))
+    return next(int(line.split()[1]) for line in lines if line.startswith(name))
 
 
 def _time_and_peak(call):

@@ -1,4 +1,4 @@
-"""Sliding a window, beside refitting it after every tenth batch."""
+"""One batch through a sliding window, beside one refit of the window."""
 
 import itertools
 
@@ -19,12 +19,12 @@ def job(name, source, window, batches, eps, **options):
 
     def refit(X, factor):
         model = densescan.DBSCAN(eps * factor, **options)
-        return lambda: len([model.fit(X[:window]) for _ in range(batches // 10)])
+        return lambda: len(model.fit_predict(X[:window]))
 
     def shuffled(rng):
         return rng.permutation(source(rng, 2 * window))
 
-    return Job(name, shuffled, {OURS: slide, "refit": refit})
+    return Job(name, shuffled, {OURS: slide, "refit": refit}, repeats={OURS: batches})
 
 
 def uniform(rng, n):

@@ -57,6 +57,7 @@ def run(options: Options) -> None:
     from pyarrow import parquet
 
     from densescan.cli.reading import choose_columns, reading_of
+    from densescan.cli.summary import counted
     from densescan.dask.client import local_client, remote_client
     from densescan.dask.parquet import chunks_of, cluster_files
     from densescan.inputs.parameters import positive_integer
@@ -89,7 +90,7 @@ def run(options: Options) -> None:
                     TextProgressBar(futures, complete=True)
             return client.gather(futures)
 
-        shared.tell(f"Reading {len(paths):,} Parquet file{'s' * (len(paths) > 1)} on Dask")
+        shared.tell(f"Reading {counted(len(paths), 'Parquet file')} on Dask")
         counts = cluster_files(paths, choice, reading, options.output, compute, **settings)
     roles = ", ".join(f"{counts[role]:,} {role}" for role in ("core", "border", "noise", "skipped"))
     print(json.dumps(counts) if options.json else f"Clusters: {counts['clusters']:,}; {roles}")

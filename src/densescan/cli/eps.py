@@ -57,7 +57,5 @@ def run(options: Options) -> None:
     print(summary.columns_line(data), f"Suggested: {shared.eps_option(eps, metric)}", sep="\n")
     print(f"\n{'eps':>12} {'clusters':>9} {'noise':>7} {'largest':>8}")
     for radius, clusters, noise, largest in zip(*table.to_pydict().values(), strict=True):
-        print(
-            f"{radius:>12.10g} {clusters:>9,} {noise:>7.1%} "
-            f"{largest:>8.1%}{'  <' * (radius == eps)}"
-        )
+        mark = "  <" if radius == eps else ""
+        print(f"{radius:>12.10g} {clusters:>9,} {noise:>7.1%} {largest:>8.1%}{mark}")

@@ -147,4 +147,4 @@ def rounded(eps: float) -> float:
 
 
 def eps_option(eps: float, metric: str) -> str:
-    return f"--eps {eps:.10g}{'m' * (metric == 'geo')}"
+    return f"--eps {eps:.10g}{'m' if metric == 'geo' else ''}"

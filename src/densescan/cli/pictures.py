@@ -83,7 +83,7 @@ def write_eps_plot(path: Path, swept: Sweep, eps: float, min_samples: int, metri
     left, right = figure.subplots(1, 2)
     curves.k_distance(swept.k_distances(), eps, ax=left)
     curves.sweep(swept, eps, ax=right)
-    unit = " (m)" * (metric == "geo")
+    unit = " (m)" if metric == "geo" else ""
     left.set_ylabel(f"distance to neighbour {min_samples}{unit}")
     right.set_xlabel(f"eps{unit}")
     save_figure(figure, path)

@@ -83,7 +83,8 @@ def _start(options: Options) -> tuple["Stream", dict[str, Any]]:
         tell(f"{options.state} covers {saved['rows']} rows. Resuming at row {saved['rows'] + 1}.")
         return stream, saved
     if options.eps is None:
-        raise ValueError(f"Give --eps{f': there is no {options.state} yet' * bool(options.state)}.")
+        why = f": there is no {options.state} yet" if options.state else ""
+        raise ValueError(f"Give --eps{why}.")
     if (options.time is None) != (options.max_age is None):
         raise ValueError("--time and --max-age go together.")
     given = {

@@ -10,10 +10,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
     import numpy as np
+
+Parameters = TypeVar("Parameters")
 
 
 @dataclass(eq=False, repr=False)
@@ -88,3 +90,8 @@ class StreamParameters:
 def values_of(parameters: Any) -> dict[str, Any]:
     """By name. Unlike `dataclasses.asdict`, this copies nothing."""
     return {name: getattr(parameters, name) for name in parameters.__dataclass_fields__}
+
+
+def snapshot(estimator: Any, kind: type[Parameters]) -> Parameters:
+    """Its present parameters, which a later `set_params` cannot change under a fitted model."""
+    return kind(**{name: getattr(estimator, name) for name in vars(kind)["__dataclass_fields__"]})

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from densescan.engine.dbscan.fit import fit_dbscan
 from densescan.engine.dbscan.model import DbscanModel
-from densescan.engine.parameters import DbscanParameters, values_of
+from densescan.engine.parameters import DbscanParameters, snapshot
 from densescan.engine.summary import summarise
 from densescan.estimators.base import Predictor
 from densescan.inputs.devices import check_device, same_kind
@@ -146,7 +146,7 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
         self
             The fitted estimator.
         """
-        given = DbscanParameters(**values_of(self)), sample_weight, times, groups
+        given = snapshot(self, DbscanParameters), sample_weight, times, groups
         model = self._fit_with(lambda rows: fit_dbscan(rows, *given), X)
         return self._adopt(model, X)
 

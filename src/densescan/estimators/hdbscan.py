@@ -7,7 +7,7 @@ from typing import Any, Self
 from densescan.engine.hdbscan.centres import centroids, medoids
 from densescan.engine.hdbscan.fit import fit_hdbscan
 from densescan.engine.hdbscan.model import HdbscanModel, with_other_rows
-from densescan.engine.parameters import HdbscanParameters, values_of
+from densescan.engine.parameters import HdbscanParameters, snapshot
 from densescan.estimators.base import Predictor
 from densescan.runtime.arrays import Int64s
 
@@ -102,7 +102,7 @@ class HDBSCAN(HdbscanParameters, Predictor[HdbscanModel]):
         self
             The fitted estimator.
         """
-        given = HdbscanParameters(**values_of(self))
+        given = snapshot(self, HdbscanParameters)
         return self._adopt(self._fit_with(lambda rows: fit_hdbscan(rows, given), X))
 
     def predict(self, X: Any) -> Int64s:

@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import PAIRWISE_BOOLEAN_FUNCTIONS
 from sklearn.utils.validation import check_memory
 
 from densescan.engine.optics import fit_optics
-from densescan.engine.parameters import OpticsParameters, values_of
+from densescan.engine.parameters import OpticsParameters, snapshot
 from densescan.estimators.base import Clusterer
 from densescan.inputs.points import check_size
 from densescan.runtime.warn import warn
@@ -94,7 +94,7 @@ class OPTICS(OpticsParameters, Clusterer):
                 DataConversionWarning,
             )
         fit = check_memory(self.memory).cache(fit_optics)
-        given = replace(OpticsParameters(**values_of(self)), memory=None)
+        given = replace(snapshot(self, OpticsParameters), memory=None)
         model = self._fit_with(lambda rows: fit(rows, given), X)
         self.core_distances_ = model.core_distances
         self.labels_, self.algorithm_ = model.labels, model.algorithm

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.exceptions import NotFittedError
 
 from densescan.algorithms.streaming.lineage import Event
-from densescan.engine.parameters import StreamParameters, values_of
+from densescan.engine.parameters import StreamParameters, snapshot
 from densescan.engine.saving import Pickled, pack, save_file, unpack
 from densescan.engine.streams.stream import Stream
 from densescan.engine.streams.transactions import UndoLog, transaction
@@ -92,7 +92,7 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
         return self
 
     def _new_stream(self) -> Stream:
-        stream = Stream(StreamParameters(**values_of(self)))
+        stream = Stream(snapshot(self, StreamParameters))
         stream.join(self._undo)
         return stream
 

@@ -57,7 +57,7 @@ def write_timeline(
     gaps = (moments - moments.min()).astype(float)
     places = 100 * gaps / (gaps.max() or 1)
     ends = (
-        f"<span>{'row ' * (times is None)}{_shown(end)}</span>"
+        f"<span>{'row ' if times is None else ''}{_shown(end)}</span>"
         for end in (moments.min(), moments.max())
     )
     if len(stories) > _MOST_STORIES:

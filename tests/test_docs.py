@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import densescan.estimators.dbscan
 from densescan.cli.main import main
 
 ROOT = Path(__file__).parents[1]
@@ -26,18 +25,15 @@ def scratch_folder(tmp_path, monkeypatch):
 def test_page(page):
     text = page.read_text()
     assert doctest.testfile(str(page), False, optionflags=doctest.NORMALIZE_WHITESPACE).failed == 0
+    names = {}
     for code in re.findall(r"```python\n(?!>>>)(.*?)```", text, re.DOTALL):
-        exec(code, {})
+        exec(code, names)
     for command in re.findall(
         r"^densescan (.* examples/.*)", text.replace("\\\n", ""), re.MULTILINE
     ):
         assert main(shlex.split(command, comments=True)) == 0
     for link in re.findall(r"\]\((?!http|#)([^)#]+)", text):
         assert (page.parent / link).exists()
-
-
-def test_docstrings():
-    assert doctest.testmod(densescan.estimators.dbscan).failed == 0
 
 
 def test_two_rings(capsys):

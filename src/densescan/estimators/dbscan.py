@@ -85,7 +85,7 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
         Where it ran: "cpu", "cuda:N", or "interpreter" under ``TRITON_INTERPRET=1``.
     n_features_in_ : int
         The number of columns of `X`.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of those columns, if they all have names that are strings.
 
     References

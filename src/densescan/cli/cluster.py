@@ -2,74 +2,37 @@
 
 import math
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from densescan.cli import distributed
 from densescan.cli import options as shared
-from densescan.cli.options import Options, number_or_text
+from densescan.cli import summary
+from densescan.cli.options import Options
+from densescan.cli.reading import as_list_option, read_features, transformed
+from densescan.engine.dbscan.fit import fit_dbscan
+from densescan.engine.dbscan.model import gpu_engine
+from densescan.engine.eps.sweep import suggest_eps
+from densescan.engine.hdbscan.fit import fit_hdbscan
+from densescan.engine.optics import fit_optics
 from densescan.engine.parameters import DbscanParameters, HdbscanParameters, OpticsParameters
-
-if TYPE_CHECKING:
-    from densescan.tables.extract import Extract
+from densescan.engine.saving import save_file
+from densescan.engine.settings import check_settings
+from densescan.engine.support import Feature
+from densescan.inputs.devices import check_device
+from densescan.inputs.parameters import duration
+from densescan.tables.clusters import cluster_table, write_clusters
+from densescan.tables.extract import Extract
+from densescan.tables.formats.catalogue import ROW_ENDINGS, TABLE_ENDINGS
+from densescan.tables.roles import roles_of
+from densescan.tables.write import check_destinations
 
 _SETTINGS = (
     "method eps min_samples weight by time within where scale pca min_cluster_size min_duration "
     "assign_noise"
 )
-_METHODS = ("dbscan", "hdbscan", "optics")
 _LOCAL_STEPS = "scale pca min_cluster_size min_duration assign_noise clusters plot report jobs"
 
 
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
-        "cluster",
-        help="find the clusters in a file",
-        description="Find the clusters among a file's rows.",
-        usage="densescan cluster FILE [--eps EPS] [options]",
-        epilog="example: densescan cluster stations.csv --eps 5km --report map.html",
-    )
-    parser.set_defaults(run=run)
-    group = shared.add_density_options(parser)
-    add = group.add_argument
-    add(
-        "--eps",
-        type=number_or_text,
-        help="how close neighbours are: a length such as 500m, 2km or 1mi for latitude and "
-        "longitude, or a number in the columns' units (default: chosen, and printed)",
-    )
-    add("--method", choices=_METHODS, default="dbscan", help="(default dbscan)")
-    add("--weight", metavar="COLUMN", help="what each row counts for")
-    add(
-        "--within",
-        type=number_or_text,
-        metavar="SPAN",
-        help="how close in --time neighbours are, such as 30min",
-    )
-    add("--min-cluster-size", type=int, metavar="N", help="smaller clusters become noise")
-    add("--min-duration", type=number_or_text, metavar="SPAN", help="briefer clusters become noise")
-    add("--assign-noise", action="store_true", help="noise takes its nearest core point's cluster")
-    shared.add_device_option(group)
-    shared.add_column_options(parser)
-    add = shared.add_output_options(parser).add_argument
-    add(
-        "--clusters",
-        type=shared.output_path,
-        metavar="FILE",
-        help="a row per cluster; .geojson has outlines",
-    )
-    add("--plot", type=Path, metavar="FILE", help="a picture, as .png, .svg or .pdf")
-    add("--report", type=Path, metavar="FILE", help="an interactive .html page that works offline")
-    add("--save", type=Path, metavar="MODEL", help="a model for `densescan predict`")
-    add("--keep-rows", action="store_true", help="the model keeps every row, not only core points")
-    shared.add_file_options(parser)
-    distributed.add_options(parser)
-
-
 def _check_support(options: Options, on_dask: bool) -> None:
-    from densescan.engine.settings import check_settings
-    from densescan.engine.support import Feature
-
     def flag(*names: str) -> str:
         return next((f"--{name.replace('_', '-')}" for name in names if getattr(options, name)), "")
 
@@ -101,13 +64,7 @@ def _check_support(options: Options, on_dask: bool) -> None:
 
 def _check(options: Options) -> None:
     """Everything else that can be refused before the file is read."""
-    from densescan.cli.summary import check_streams
-    from densescan.engine.dbscan.model import gpu_engine
-    from densescan.inputs.parameters import duration
-    from densescan.tables.formats.catalogue import ROW_ENDINGS, TABLE_ENDINGS
-    from densescan.tables.write import check_destinations
-
-    check_streams(options)
+    summary.check_streams(options)
     if (options.time is None) != (options.within is None) or (
         options.min_duration and not options.time
     ):
@@ -131,13 +88,7 @@ def _check(options: Options) -> None:
         gpu_engine().check_available(options.device)
 
 
-def _fit(options: Options, data: "Extract", X: Any, metric: str) -> Any:
-    from densescan.engine.dbscan.fit import fit_dbscan
-    from densescan.engine.eps.sweep import suggest_eps
-    from densescan.engine.hdbscan.fit import fit_hdbscan
-    from densescan.engine.optics import fit_optics
-    from densescan.inputs.parameters import duration
-
+def _fit(options: Options, data: Extract, X: Any, metric: str) -> Any:
     common = {
         "min_samples": options.min_samples,
         "metric": metric,
@@ -163,23 +114,17 @@ def _fit(options: Options, data: "Extract", X: Any, metric: str) -> Any:
 
 
 def run(options: Options) -> None:
-    from densescan.cli.reading import as_list_option, read_features, transformed
-    from densescan.inputs.devices import check_device
-
     options.device = check_device(options.device)
     options.eps = None if options.eps == "auto" else options.eps
     on_dask = bool(options.scheduler or options.workers is not None or options.memory_limit)
     shared.check_column_options(options)
     _check_support(options, on_dask)
     if on_dask:
+        from densescan.cli import distributed
+
         distributed.run(options)
         return
     _check(options)
-
-    from densescan.cli import summary
-    from densescan.engine.saving import save_file
-    from densescan.tables.clusters import cluster_table, write_clusters
-    from densescan.tables.roles import roles_of
 
     data, metric = read_features(options)
     transform, X = transformed(options, data)

@@ -9,15 +9,15 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+from pyarrow import parquet
+
 from densescan.cli import options as shared
 from densescan.cli.options import Options
-
-
-def add_options(parser: Any) -> None:
-    add = parser.add_argument_group("on Dask, from Parquet files to a folder").add_argument
-    add("--scheduler", metavar="ADDRESS", help="of a running Dask cluster")
-    add("--workers", type=int, metavar="N", help="start a local cluster")
-    add("--memory-limit", metavar="SIZE", help="of each local worker, such as 2GB")
+from densescan.cli.reading import choose_columns, reading_of
+from densescan.cli.summary import counted
+from densescan.inputs.parameters import positive_integer
+from densescan.tables.source import Source
 
 
 def _check(options: Options) -> list[Path]:
@@ -53,15 +53,8 @@ def _check(options: Options) -> list[Path]:
 def run(options: Options) -> None:
     paths = _check(options)
 
-    import pyarrow as pa
-    from pyarrow import parquet
-
-    from densescan.cli.reading import choose_columns, reading_of
-    from densescan.cli.summary import counted
     from densescan.dask.client import local_client, remote_client
     from densescan.dask.parquet import chunks_of, cluster_files
-    from densescan.inputs.parameters import positive_integer
-    from densescan.tables.source import Source
 
     chunks_of(paths[0], [])
     with parquet.ParquetFile(paths[0]) as file:

@@ -1,41 +1,21 @@
 """`densescan eps`: suggest an eps for a file."""
 
 import sys
-from pathlib import Path
-from typing import Any
+
+import pyarrow as pa
 
 from densescan.cli import options as shared
+from densescan.cli import summary
 from densescan.cli.options import Options
+from densescan.cli.reading import read_features, transformed
+from densescan.engine.eps.sweep import sweep
+from densescan.tables.formats.json_files import records_of, to_json
+from densescan.tables.write import check_destinations
 
 _FACTORS = (0.5, 0.7, 0.85, 1, 1.2, 1.5, 2)
 
 
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
-        "eps",
-        help="suggest an eps for a file",
-        description="Suggest the eps whose clusters are most stable, and show what others give.",
-        usage="densescan eps FILE [options]",
-    )
-    parser.set_defaults(run=run, eps=None, time=None, by=None)
-    add = shared.add_density_options(parser).add_argument
-    add(
-        "--plot", type=Path, metavar="FILE", help="the k-distance curve and the sweep, as a picture"
-    )
-    add("--json", action="store_true", help="print the result as JSON")
-    shared.add_column_options(parser, constraints=False)
-    shared.add_file_options(parser)
-
-
 def run(options: Options) -> None:
-    import pyarrow as pa
-
-    from densescan.cli import summary
-    from densescan.cli.reading import read_features, transformed
-    from densescan.engine.eps.sweep import sweep
-    from densescan.tables.formats.json_files import records_of, to_json
-    from densescan.tables.write import check_destinations
-
     shared.check_column_options(options)
     check_destinations([options.file], [(options.plot, shared.picture_endings(options))])
     data, metric = read_features(options)

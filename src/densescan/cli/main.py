@@ -1,6 +1,5 @@
 """The `densescan` command."""
 
-import argparse
 import contextlib
 import gc
 import io
@@ -9,18 +8,12 @@ import sys
 import warnings
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import NoReturn
+from importlib import import_module
 
-from densescan import __version__
-from densescan.cli import cluster, eps, predict, stories, stream
+from densescan.cli.arguments import make_parser
 from densescan.cli.options import tell
 
 _EXPECTED = (ValueError, TypeError, OverflowError, OSError, ImportError, MemoryError)
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(2, f"densescan: error: {message}. See `{self.prog} --help`.\n")
 
 
 @contextlib.contextmanager
@@ -51,19 +44,14 @@ def console() -> int:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = _Parser(prog="densescan", description="Exact density clustering of a file's rows.")
-    parser.add_argument("--version", action="version", version=f"densescan {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in (cluster, eps, predict, stream, stories):
-        command.add_to(commands)
-    options = parser.parse_args(arguments)
+    options = make_parser().parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Column names may not fit the locale.
     try:
         with warnings.catch_warnings(), _threads_limited(getattr(options, "jobs", None)):
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
-            options.run(options)
+            import_module(f"densescan.cli.{options.command}").run(options)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:

@@ -1,115 +1,16 @@
-"""The options that commands share, and the checks that need no file."""
+"""What the commands make of their options before they read a file."""
 
 import argparse
 import sys
-from pathlib import Path
-
-from densescan.engine.parameters import DbscanParameters
 
 Options = argparse.Namespace
-TIME_HELP = "dates and times, or numbers; or two columns, as DATE,TIME"
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
-
-
-def number_or_text(text: str) -> float | str:
-    try:
-        return float(text)
-    except ValueError:
-        return text
-
-
-def output_path(text: str) -> Path:
-    """The summary must know when it is not to share standard output."""
-    return Path("-" if text == "/dev/stdout" else text)
 
 
 def tell(*lines: str) -> None:
     """Remarks go to standard error, which leaves standard output to the results."""
     for line in lines:
         print(line, file=sys.stderr)
-
-
-def add_file_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "file",
-        type=Path,
-        metavar="FILE",
-        help="CSV or other delimited text (also .gz), xlsx, Parquet, JSON Lines, GeoJSON, .npy, "
-        "LAS or LAZ; - for standard input",
-    )
-    add = add_reading_options(parser).add_argument
-    add("--where", metavar="CONDITION", help="use only these rows, as in 'z > 435'")
-    add("--skip-invalid", action="store_true", help="skip rows with a bad cell, and do not stop")
-    add("--sheet", metavar="NAME", help="of a workbook (default: the largest visible one)")
-
-
-def add_reading_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
-    group = parser.add_argument_group("reading the input")
-    add = group.add_argument
-    add("--delimiter", choices=list(DELIMITERS), help="of text (default: by the first lines)")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
-    add(
-        "--decimal",
-        choices=["point", "comma"],
-        help="the decimal mark, where 1,234 could be either",
-    )
-    add("--date-order", choices=["dmy", "mdy", "ymd"], help="where 03/04/2025 could be either")
-    add("--encoding", metavar="NAME", help="of a text file, such as cp1250 or shift_jis")
-    add("--time-unit", choices=["s", "ms", "us", "ns"], help="of times counted from 1970")
-    return group
-
-
-def add_density_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
-    group = parser.add_argument_group("clustering")
-    add = group.add_argument
-    add(
-        "--min-samples",
-        type=int,
-        default=DbscanParameters.min_samples,
-        metavar="N",
-        help="neighbours that make a point core, itself included (default %(default)s)",
-    )
-    add("--metric", help="euclidean, cosine, manhattan, geo, ... (default: by the columns)")
-    add(
-        "--scale",
-        choices=["standard", "robust"],
-        help="divide columns by their standard deviation or interquartile range",
-    )
-    add("--pca", type=int, metavar="N", help="keep N principal components")
-    add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
-    return group
-
-
-def add_device_option(parser: "argparse._ActionsContainer") -> None:
-    parser.add_argument("--device", default="auto", help="cpu (the default), cuda or cuda:N")
-
-
-def add_column_options(parser: argparse.ArgumentParser, constraints: bool = True) -> None:
-    add = parser.add_argument_group("columns").add_argument
-    add(
-        "--columns",
-        metavar="A,B,...",
-        help="the features, by name or position from 0; * is any text",
-    )
-    add("--lat", metavar="COLUMN", help="latitude in degrees")
-    add("--lon", metavar="COLUMN", help="longitude in degrees")
-    if constraints:
-        add("--time", metavar="COLUMN", help=TIME_HELP)
-        add("--by", metavar="A,B,...", help="cluster each group of rows apart")
-
-
-def add_output_options(parser: argparse.ArgumentParser) -> "argparse._ArgumentGroup":
-    group = parser.add_argument_group("output")
-    group.add_argument(
-        "-o",
-        "--output",
-        type=output_path,
-        metavar="OUT",
-        help="the input plus cluster and role, as .csv, .tsv, .parquet, .jsonl, .geojson, .las, "
-        ".laz or .npy; - for standard output",
-    )
-    group.add_argument("--json", action="store_true", help="print the summary as JSON")
-    return group
 
 
 def check_column_options(options: Options) -> None:

@@ -29,11 +29,7 @@ _CURVE_ROWS = 2000
 def write_plot(path: Path, data: Extract, X: Array, labels: Int64s, metric: str) -> None:
     figure = offscreen_figure()
     clusters(
-        X,
-        labels,
-        metric=metric,
-        names=data.axes if X is data.X else None,
-        ax=figure.subplots(),
+        X, labels, metric=metric, names=data.axes if X is data.X else None, ax=figure.subplots()
     )
     save_figure(figure, path)
 

@@ -1,45 +1,24 @@
 """`densescan predict`: label the rows of a file by a saved model."""
 
-from pathlib import Path
-from typing import Any
-
 from densescan.cli import options as shared
+from densescan.cli import summary
 from densescan.cli.options import Options
-
-
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
-        "predict",
-        help="label a file's rows by a saved model",
-        description="Give each row the cluster of the model's nearest core point, if that is "
-        "within "
-        "eps. The columns, scaling and PCA are the model's, unless other columns are named.",
-        usage="densescan predict MODEL FILE [options]",
-    )
-    parser.set_defaults(run=run)
-    parser.add_argument("model", type=Path, metavar="MODEL", help="from `cluster --save`")
-    shared.add_device_option(parser)
-    shared.add_file_options(parser)
-    shared.add_column_options(parser)
-    shared.add_output_options(parser)
+from densescan.cli.reading import (
+    as_list_option,
+    choose_columns,
+    extract_rows,
+    open_source,
+    reading_of,
+)
+from densescan.engine.saving import load_file
+from densescan.engine.streams.stream import Stream
+from densescan.inputs.devices import check_device
+from densescan.tables.formats.catalogue import ROW_ENDINGS
+from densescan.tables.roles import roles_of
+from densescan.tables.write import check_destinations
 
 
 def run(options: Options) -> None:
-    from densescan.cli import summary
-    from densescan.cli.reading import (
-        as_list_option,
-        choose_columns,
-        extract_rows,
-        open_source,
-        reading_of,
-    )
-    from densescan.engine.saving import load_file
-    from densescan.engine.streams.stream import Stream
-    from densescan.inputs.devices import check_device
-    from densescan.tables.formats.catalogue import ROW_ENDINGS
-    from densescan.tables.roles import roles_of
-    from densescan.tables.write import check_destinations
-
     device = check_device(options.device)
     shared.check_column_options(options)
     summary.check_streams(options)

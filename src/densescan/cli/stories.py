@@ -1,43 +1,28 @@
 """`densescan stories`: group a file's articles by the event that they tell of."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from densescan.cli import options as shared
-from densescan.cli.options import Options, number_or_text
+import numpy as np
+import pyarrow as pa
 
-if TYPE_CHECKING:
-    from densescan.tables.extract import Extract
-
-
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
-        "stories",
-        help="group news articles into stories",
-        description="Group articles by the event that they tell of.",
-        usage="densescan stories FILE --text COLUMN [options]",
-    )
-    parser.set_defaults(run=run, by=None)
-    add = parser.add_argument_group("stories").add_argument
-    add("--text", metavar="COLUMN", required=True, help="the headlines")
-    add("--time", metavar="COLUMN", help=shared.TIME_HELP)
-    add("--within", type=number_or_text, metavar="SPAN", help="the longest gap, such as 3d")
-    add("--embeddings", type=Path, metavar="F.npy", help="a row for each row of FILE")
-    add("--model", help="a hub id or a folder (default Xenova/all-MiniLM-L6-v2)")
-    add("--eps", type=float, help="the cosine distance that joins articles (default: by the data)")
-    add("--min-cluster-size", type=int, default=2, metavar="N", help="of a story (default 2)")
-    add("--truth", metavar="COLUMN", help="known stories, to score the result against")
-    add = shared.add_output_options(parser).add_argument
-    add("--clusters", type=shared.output_path, metavar="FILE", help="a row per story")
-    add("--report", type=Path, metavar="FILE", help="a timeline, as .html")
-    shared.add_file_options(parser)
+from densescan.cli import summary
+from densescan.cli.options import Options
+from densescan.cli.reading import choose_columns, extract_rows, open_source, reading_of
+from densescan.report.timeline import write_timeline
+from densescan.scores import agreement
+from densescan.stories import Story, find_stories
+from densescan.stories.embed import DEFAULT_MODEL
+from densescan.tables.clusters import write_clusters
+from densescan.tables.columns import find_column
+from densescan.tables.extract import Extract
+from densescan.tables.parsing.cells import tidy_text
+from densescan.tables.roles import roles_of
+from densescan.tables.write import check_destinations
 
 
 def _check(options: Options) -> None:
-    from densescan.cli.summary import check_streams
-    from densescan.tables.write import check_destinations
-
-    check_streams(options)
+    summary.check_streams(options)
     if options.within is not None and not options.time:
         raise ValueError("--within needs --time.")
     if options.embeddings and options.model:
@@ -48,17 +33,12 @@ def _check(options: Options) -> None:
     check_destinations(inputs, [*outputs, (options.report, (".html", ".htm"))])
 
 
-def _text_column(data: "Extract", name: str) -> list[Any]:
-    from densescan.tables.columns import find_column
-    from densescan.tables.parsing.cells import tidy_text
-
+def _text_column(data: Extract, name: str) -> list[Any]:
     cells = data.source.table[find_column(data.source, name)]
     return list(tidy_text(cells).take(data.rows).to_pylist())
 
 
-def _embeddings(path: Path, data: "Extract") -> Any:
-    import numpy as np
-
+def _embeddings(path: Path, data: Extract) -> Any:
     try:
         vectors: Any = np.lib.format.open_memmap(path, mode="r")
     except ValueError:
@@ -73,18 +53,6 @@ def _embeddings(path: Path, data: "Extract") -> Any:
 
 def run(options: Options) -> None:
     _check(options)
-
-    import numpy as np
-    import pyarrow as pa
-
-    from densescan.cli import summary
-    from densescan.cli.reading import choose_columns, extract_rows, open_source, reading_of
-    from densescan.report.timeline import write_timeline
-    from densescan.scores import agreement
-    from densescan.stories import Story, find_stories
-    from densescan.stories.embed import DEFAULT_MODEL
-    from densescan.tables.clusters import write_clusters
-    from densescan.tables.roles import roles_of
 
     reading, dated = reading_of(options), isinstance(options.within, str)
     source = open_source(options, reading)

@@ -7,18 +7,21 @@ import json
 import sys
 import time
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from densescan.cli import options as shared
-from densescan.cli.options import Options, number_or_text, tell
+from densescan.cli.options import Options, tell
+from densescan.cli.reading import as_list_option, choose_columns, reading_of, tell_notes
 from densescan.engine.parameters import StreamParameters
-
-if TYPE_CHECKING:
-    from densescan.engine.streams.stream import Stream
-    from densescan.tables.extract import Choice
-    from densescan.tables.feed import Feed
-    from densescan.tables.source import Reading, Source
+from densescan.engine.saving import load_file, save_file
+from densescan.engine.streams.stream import Stream
+from densescan.inputs.parameters import positive_integer
+from densescan.tables.extract import Choice, extract
+from densescan.tables.feed import Feed, open_feed
+from densescan.tables.source import Reading, Source
+from densescan.tables.write import check_destinations
 
 Row = tuple[Any, Any, Any]  # Features, time and weight.
 
@@ -30,37 +33,8 @@ _MOST_IN_A_ROW = 1000
 _WORK_PER_SAVE = 10  # A large state is saved less often, so that saving takes a tenth at most.
 
 
-def add_to(commands: Any) -> None:
-    parser = commands.add_parser(
-        "stream",
-        help="cluster rows as they arrive",
-        description="Read JSON Lines or CSV from standard input. Write each row's cluster, and "
-        "what happens to the clusters, as JSON Lines.",
-        usage="densescan stream --eps EPS [options]",
-    )
-    parser.set_defaults(run=run, scale=None, pca=None, where=None, skip_invalid=True)
-    add = parser.add_argument_group("clustering").add_argument
-    add("--eps", type=number_or_text, help="how close neighbours are, such as 0.3 or 500m")
-    add("--min-samples", type=int, metavar="N", help="neighbours that make a core (default 5)")
-    add("--metric", help="euclidean, cosine, manhattan, geo, ... (default: by --eps)")
-    add("--window", type=int, metavar="N", help="keep the newest N rows")
-    add("--max-age", type=number_or_text, metavar="SPAN", help="keep this span of --time, as 2h")
-    add("--time", metavar="COLUMN", help=shared.TIME_HELP)
-    add("--weight", metavar="COLUMN", help="what each row counts for")
-    add("--batch", type=int, default=1, metavar="N", help="wait for N rows; quicker (default 1)")
-    shared.add_column_options(parser, constraints=False)
-    shared.add_reading_options(parser)
-    add = parser.add_argument_group("checkpoints").add_argument
-    add("--state", type=Path, metavar="FILE", help="resume from this file, and keep it current")
-    add("--replay", action="store_true", help="the input starts over: skip the rows covered")
-    add("--save-every", type=float, default=1, metavar="SECONDS", help="(default 1)")
-
-
-def _start(options: Options) -> tuple["Stream", dict[str, Any]]:
+def _start(options: Options) -> tuple[Stream, dict[str, Any]]:
     """The stream, and what its checkpoints record of the command."""
-    from densescan.engine.saving import load_file
-    from densescan.engine.streams.stream import Stream
-
     given = {
         name: value
         for name in _SETTINGS + _COLUMNS
@@ -99,7 +73,7 @@ def _start(options: Options) -> tuple["Stream", dict[str, Any]]:
     }
 
 
-def _insert(stream: "Stream", rows: dict[tuple[int, int], Row]) -> Iterator[dict[str, Any]]:
+def _insert(stream: Stream, rows: dict[tuple[int, int], Row]) -> Iterator[dict[str, Any]]:
     """`rows` are keyed by their row and line numbers. A refused batch is taken row by row."""
     X, times, weights = map(list, zip(*rows.values(), strict=True))
     try:
@@ -133,14 +107,9 @@ def _refusal(row: int, reason: str) -> dict[str, Any]:
 
 
 def _parse(
-    feed: "Feed", reading: "Reading", records: dict[int, Any]
+    feed: Feed, reading: Reading, records: dict[int, Any]
 ) -> tuple[dict[tuple[int, int], Row], dict[int, str | None]]:
     """The usable rows of the `records`, and by row the others' faults, or None for a blank."""
-    import numpy as np
-
-    from densescan.cli.reading import tell_notes
-    from densescan.tables.extract import extract
-
     numbers, source = list(records), feed.source(list(records.values()))
     data = extract(source, feed.choice, reading)
     tell_notes(source.notes)
@@ -192,13 +161,8 @@ def _emit(records: list[dict[str, Any]]) -> None:
     sys.stdout.flush()
 
 
-def _open(
-    options: Options, metric: str, progress: dict[str, Any]
-) -> tuple["Feed | None", "Reading"]:
+def _open(options: Options, metric: str, progress: dict[str, Any]) -> tuple[Feed | None, Reading]:
     """The first rows settle the columns, and `progress` keeps them for the checkpoint."""
-    from densescan.cli.reading import as_list_option, choose_columns, reading_of
-    from densescan.tables.feed import open_feed
-
     columns = progress["columns"]
     vars(options).update({name: columns.get(name) for name in _COLUMNS})
     options.metric, names = progress["given"].get("metric"), columns.get("names")
@@ -207,7 +171,7 @@ def _open(
     reading = dataclasses.replace(reading_of(options, names), seen=seen)
     dated = isinstance(progress["given"].get("max_age"), str)
 
-    def choose(source: "Source") -> "Choice":
+    def choose(source: Source) -> Choice:
         return choose_columns(source, options, reading, metric, dated, names)
 
     file = sys.stdin.buffer
@@ -220,10 +184,6 @@ def _open(
 
 
 def run(options: Options) -> None:
-    from densescan.engine.saving import save_file
-    from densescan.inputs.parameters import positive_integer
-    from densescan.tables.write import check_destinations
-
     shared.check_column_options(options)
     positive_integer("--batch", options.batch)
     check_destinations([], [(options.state, ())])

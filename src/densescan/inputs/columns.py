@@ -8,7 +8,7 @@ import numpy as np
 
 from densescan.inputs.containers import not_an_array, table_columns
 from densescan.inputs.devices import to_host
-from densescan.inputs.points import is_sparse
+from densescan.inputs.points import as_dense, is_sparse
 
 _NUMPY_TIMES = (np.datetime64, np.timedelta64)
 
@@ -55,7 +55,7 @@ def split_columns(name: str, values: Any, n_rows: int) -> list[Any]:
                 raise ValueError(f"{name} must have rows of equal length.")
             return [list(column) for column in zip(*values, strict=True)]
         return [values]
-    array = values.toarray() if is_sparse(values) else values
+    array = as_dense(values)
     array = array if np.ma.isMaskedArray(array) else np.asarray(array)
     if array.dtype.names:
         return [array[field] for field in array.dtype.names]

@@ -10,7 +10,7 @@ from densescan.engine.transform import fit_transform
 from densescan.inputs.axis_names import latitude_first
 from densescan.inputs.containers import column_names
 from densescan.inputs.devices import to_host
-from densescan.inputs.points import as_matrix, check_finite, is_sparse
+from densescan.inputs.points import as_dense, as_matrix, check_finite, is_sparse
 from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
 from densescan.runtime.threads import ThreadPool
 
@@ -101,7 +101,7 @@ def view_of(X: Any, labels: Any, metric: str = "euclidean", names: Any = None) -
 
         left, values, _ = svds(points, 2, rng=0)
         return View((left * values)[:, ::-1], labels, components, False)
-    points = points.toarray() if is_sparse(points) else points
+    points = as_dense(points)
     if width > 3 and len(points) > 1:
         sample = points[sample_rows(len(points), 5000)]
         return View(fit_transform(sample, None, 2).apply(points), labels, components, False)

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from importlib.util import find_spec
@@ -27,6 +28,12 @@ if find_spec("hypothesis"):
         suppress_health_check=list(HealthCheck),
     )
     settings.load_profile("densescan")
+
+
+def pytest_collection_finish():
+    """Compiling makes many objects, and each full collection would scan every library again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture(params=["grid", "kd_tree", "r_tree", "brute", "auto"])

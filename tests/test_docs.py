@@ -21,10 +21,16 @@ def scratch_folder(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def marked(page):
+    embeds_texts = "densescan.stories import" in page.read_text("utf-8")
+    return pytest.param(page, id=page.name, marks=pytest.mark.download if embeds_texts else ())
+
+
+@pytest.mark.parametrize("page", [marked(page) for page in PAGES])
 def test_page(page):
-    text = page.read_text()
-    assert doctest.testfile(str(page), False, optionflags=doctest.NORMALIZE_WHITESPACE).failed == 0
+    text = page.read_text("utf-8")
+    flags = doctest.NORMALIZE_WHITESPACE
+    assert doctest.testfile(str(page), False, optionflags=flags, encoding="utf-8").failed == 0
     names = {}
     for code in re.findall(r"```python\n(?!>>>)(.*?)```", text, re.DOTALL):
         exec(code, names)

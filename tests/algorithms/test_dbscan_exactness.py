@@ -61,7 +61,7 @@ def test_vectors(data, X, metric, algorithm):
     check_against_oracle(data, X, metric, algorithm)
 
 
-@pytest.mark.parametrize("metric", ["geo", "haversine"])
+@pytest.mark.parametrize("metric", ["geo", pytest.param("haversine", marks=pytest.mark.slow)])
 @given(data=st.data(), X=clouds.degrees(), dtype=clouds.dtypes)
 def test_sphere(data, X, dtype, metric, algorithm):
     X = X if metric == "geo" else np.radians(X)
@@ -184,10 +184,18 @@ def side_conditions(draw, n):
     return sides
 
 
+@pytest.mark.parametrize(
+    "searches",
+    [
+        pytest.param(["grid", "kd_tree", "r_tree"], id="trees"),
+        pytest.param(["brute", "auto"], id="products", marks=pytest.mark.slow),  # To compile.
+    ],
+)
 @pytest.mark.parametrize("form", [np.asarray, csr_array])
 @pytest.mark.filterwarnings("ignore:The model does not know")
-@given(data=st.data(), X=clouds.points(st.sampled_from([1, 2, 3, 40])), algorithm=algorithms)
-def test_times_and_groups(data, X, form, algorithm):
+@given(data=st.data(), X=clouds.points(st.sampled_from([1, 2, 3, 40])))
+def test_times_and_groups(data, X, form, searches):
+    algorithm = data.draw(st.sampled_from(searches))
     if form is csr_array:
         X = X * (data.draw(clouds.seeds).random(X.shape) < 0.2)
     check_against_oracle(data, X, "euclidean", algorithm, form, data.draw(side_conditions(len(X))))

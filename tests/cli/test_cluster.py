@@ -2,6 +2,7 @@
 
 import io
 import json
+import shlex
 from pathlib import Path
 
 import laspy
@@ -14,8 +15,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from pyarrow import parquet
 
 import densescan
+from tests.support.commands import write
 from tests.support.paths import EXAMPLES
 
+TOWNS, TREES = (shlex.quote(str(EXAMPLES / name)) for name in ("towns.csv", "trees.laz"))
 CSV = 'id,x,y,note\n007,0,0,"a, ""b"""\nNA,0,1.0,É\n12345678901234567890,0,2,\n4,9,9,=1+1\n5,,9,z\n'
 FIT = "cluster in.csv --eps 1 --min-samples 3"
 ROLES = ["border", "core", "border", "noise", "skipped"]
@@ -23,7 +26,7 @@ ROLES = ["border", "core", "border", "noise", "skipped"]
 
 @pytest.fixture(autouse=True)
 def input_file(run):
-    Path("in.csv").write_text(CSV)
+    write("in.csv", CSV)
 
 
 def labels_of(run, line):
@@ -37,7 +40,7 @@ def test_csv_comes_back_as_it_was(run):
     assert "1 cluster in 4 rows\n1 core, 2 border, 1 noise (25.0%)\n1 row skipped" in result.out
     added = ["cluster,role", "0,border", "0,core", "0,border", "-1,noise", ",skipped"]
     expected = [f"{old},{new}" for old, new in zip(CSV.splitlines(), added, strict=True)]
-    assert Path("out.csv").read_text().splitlines() == expected
+    assert Path("out.csv").read_text("utf-8").splitlines() == expected
     assert "cluster_2 and role_2" in run("cluster out.csv --eps 1 -o again.csv").err
 
 
@@ -58,9 +61,9 @@ def test_every_format_keeps_the_cells_and_can_be_read_again(run, ending):
 
 
 def test_only_numbers_become_numbers(run):
-    Path("v.csv").write_text("lat,lon,version,count\n48.10,11.5,1.10,3\n")
+    write("v.csv", "lat,lon,version,count\n48.10,11.5,1.10,3\n")
     run("cluster v.csv --columns lat,lon --eps 1 -o v.geojson")
-    (feature,) = json.loads(Path("v.geojson").read_text())["features"]
+    (feature,) = json.loads(Path("v.geojson").read_text("utf-8"))["features"]
     assert feature["geometry"]["coordinates"] == [11.5, 48.1]
     assert list(feature["properties"].values())[:4] == [48.1, 11.5, "1.10", 3]
 
@@ -76,7 +79,7 @@ def test_parquet_keeps_its_types(run):
 
 
 def test_a_point_cloud_keeps_its_header(run):
-    assert run(f"cluster {EXAMPLES}/trees.laz --where 'z > 440' --eps 6 -o out.laz").status == 0
+    assert run(f"cluster {TREES} --where 'z > 440' --eps 6 -o out.laz").status == 0
     before, after = laspy.read(EXAMPLES / "trees.laz"), laspy.read("out.laz")
     assert_array_equal(
         [after.header.scales, after.header.offsets], [before.header.scales, before.header.offsets]
@@ -93,7 +96,7 @@ def test_a_point_cloud_keeps_its_header(run):
 
 
 def test_a_table_becomes_a_point_cloud(run):
-    Path("xyz.csv").write_text("x,y,z,heat\n636000.01,850000.02,400.5,7\n636001,850000,401,8\n")
+    write("xyz.csv", "x,y,z,heat\n636000.01,850000.02,400.5,7\n636001,850000,401,8\n")
     assert run("cluster xyz.csv --eps 2 --min-samples 2 -o out.las").status == 0
     cloud = laspy.read("out.las")
     assert_allclose(cloud.xyz[0], [636000.01, 850000.02, 400.5], rtol=1e-15)
@@ -131,7 +134,7 @@ x,y,kind,w,t,Stop no
     ],
 )
 def test_options(run, options, labels):
-    Path("stops.csv").write_text(STOPS)
+    write("stops.csv", STOPS)
     assert labels_of(run, f"cluster stops.csv --eps 1 --min-samples 2 {options}") == labels
 
 
@@ -151,23 +154,20 @@ def test_predict_applies_the_saved_steps(run):
 
 
 def test_eps_is_chosen_and_can_be_typed_again(run):
-    towns = f"{EXAMPLES}/towns.csv"
-    eps = run(f"eps {towns} --json --plot eps.png").facts["eps"]
-    assert f"Suggested: --eps {eps:g}m" in run(f"eps {towns}").out
-    assert f"Chose --eps {eps:g}m" in run(f"cluster {towns}").out
-    assert labels_of(run, f"cluster {towns}") == labels_of(run, f"cluster {towns} --eps {eps}m")
+    eps = run(f"eps {TOWNS} --json --plot eps.png").facts["eps"]
+    assert f"Suggested: --eps {eps:g}m" in run(f"eps {TOWNS}").out
+    assert f"Chose --eps {eps:g}m" in run(f"cluster {TOWNS}").out
+    assert labels_of(run, f"cluster {TOWNS}") == labels_of(run, f"cluster {TOWNS} --eps {eps}m")
     assert Path("eps.png").exists()
 
 
 def test_a_saved_hdbscan_predicts_its_own_labels(run):
-    fitted = labels_of(run, f"cluster {EXAMPLES}/towns.csv --method hdbscan --save m")
-    assert labels_of(run, f"predict m {EXAMPLES}/towns.csv") == fitted
+    fitted = labels_of(run, f"cluster {TOWNS} --method hdbscan --save m")
+    assert labels_of(run, f"predict m {TOWNS}") == fitted
 
 
 def test_the_table_of_clusters_is_valid_input(run):
-    first = run(
-        f"cluster {EXAMPLES}/towns.csv --eps 10km --by country --clusters c.csv --json"
-    ).facts
+    first = run(f"cluster {TOWNS} --eps 10km --by country --clusters c.csv --json").facts
     assert pd.read_csv("c.csv")["size"].sum() == first["core"] + first["border"]
     assert run("cluster c.csv --eps 500km --weight size --json").facts["rows"] == first["clusters"]
 
@@ -190,7 +190,7 @@ def test_a_group_named_like_a_formula_stays_text(run):
 def test_outlines_are_valid_and_hold_their_points(run, places):
     pd.DataFrame(places, columns=["lat", "lon"]).to_csv("p.csv", index=False)
     assert run("cluster p.csv --eps 2km --min-samples 2 --clusters c.geojson").status == 0
-    (feature,) = json.loads(Path("c.geojson").read_text())["features"]
+    (feature,) = json.loads(Path("c.geojson").read_text("utf-8"))["features"]
     outline = shapely.geometry.shape(feature["geometry"])
     assert outline.is_valid
     assert 0 < outline.area < 3
@@ -242,4 +242,4 @@ def test_errors_are_one_line_and_leave_nothing(run, tmp_path, arguments, message
     assert result.refused(message), result.err
     assert result.err.count("\n") == 1
     assert [path.name for path in tmp_path.iterdir()] == ["in.csv"]
-    assert Path("in.csv").read_text() == CSV
+    assert Path("in.csv").read_text("utf-8") == CSV

@@ -10,7 +10,7 @@ import pytest
 import densescan
 from densescan.cli.main import main
 from densescan.engine.saving import load_file
-from tests.support.commands import piped
+from tests.support.commands import piped, write
 
 
 @pytest.fixture
@@ -59,6 +59,7 @@ def test_a_state_refuses_other_settings(stream, tmp_path):
     assert "another --eps" in err
 
 
+@pytest.mark.slow
 def test_killing_and_resuming_gives_the_unbroken_result(stream, tmp_path):
     rng = np.random.default_rng(0)
     lines = [f"{x},{y}\n" for x, y in rng.random((600, 2))]
@@ -67,9 +68,12 @@ def test_killing_and_resuming_gives_the_unbroken_result(stream, tmp_path):
     state, covered = tmp_path / "broken", 0
     command = [sys.executable, "-m", "densescan", "stream", *options, state, "--save-every", "0"]
     for n_records in rng.integers(10, 100, 3):
-        with subprocess.Popen(command, stdin=-1, stdout=-1, text=True) as process:
-            process.stdin.write("".join(["x,y\n", *lines[covered:500]]))
-            process.stdin.flush()
+        # Through a file, because the rows and the answers could each fill a small pipe.
+        write(tmp_path / "in.csv", "".join(["x,y\n", *lines[covered:500]]))
+        with (
+            (tmp_path / "in.csv").open("rb") as rows,
+            subprocess.Popen(command, stdin=rows, stdout=subprocess.PIPE) as process,
+        ):
             for _ in range(n_records if covered < 350 else 0):
                 process.stdout.readline()
             process.kill()

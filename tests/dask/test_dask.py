@@ -87,6 +87,7 @@ def test_a_bad_value_is_named():
         dbscan(da.from_array(np.array([[0], [np.nan]]), 1), 1)
 
 
+@pytest.mark.slow
 def test_a_local_cluster_is_private_and_survives_a_killed_worker(monkeypatch):
     X, before = np.random.default_rng(0).random((60_000, 2)), dict(os.environ)
     with local_client(2, "2GB") as client:
@@ -105,6 +106,7 @@ def test_a_local_cluster_is_private_and_survives_a_killed_worker(monkeypatch):
     assert dict(os.environ) == before
 
 
+@pytest.mark.slow
 def test_the_command_goes_from_parquet_to_parquet(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     frame = pd.DataFrame(np.random.default_rng(0).random((900, 2)), columns=["lat", "lon"])
@@ -120,6 +122,7 @@ def test_the_command_goes_from_parquet_to_parquet(tmp_path, monkeypatch, capsys)
     assert not list(tmp_path.glob("*failed*"))
 
 
+@pytest.mark.slow
 def test_the_command_chooses_and_reads_rows_as_it_does_locally(run):
     frame = pd.DataFrame(
         {

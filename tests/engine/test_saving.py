@@ -16,6 +16,7 @@ from scipy.sparse import csr_array, issparse, random_array
 from sklearn.base import clone
 
 from densescan import DBSCAN, distance, load
+from tests.support.commands import write
 from tests.support.paths import DATA
 
 FORMAT_1 = DATA / "model-format-1.zip"
@@ -99,14 +100,15 @@ def test_a_new_process_predicts_the_same(tmp_path):
     model = DBSCAN(1, min_samples=3).fit(np.c_[[0, 0.25, 0.5, 2, 2.25, 2.5, 2.75, 3.75]])
     model.save(tmp_path / "m")
     code = "import densescan; print(densescan.load('m').predict([[1.125], [1.375], [-1], [4.5]]))"
-    assert subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path) == b"[ 0  1  0 -1]\n"
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
+    assert output == "[ 0  1  0 -1]\n"
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path):
-    (tmp_path / "m").write_text("old")
+    write(tmp_path / "m", "old")
     with pytest.raises(TypeError, match="callable"):
         DBSCAN(metric=lambda a, b: 1).fit(X[:3]).save(tmp_path / "m")
-    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text("utf-8") for path in tmp_path.iterdir()] == ["old"]
 
 
 def npy(array, shape=None):

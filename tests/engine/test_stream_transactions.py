@@ -51,6 +51,7 @@ def test_a_large_insert_that_fails_leaves_no_trace(error, monkeypatch, tmp_path)
     assert_like_a_refit(model, X)
 
 
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals for one thread")
 def test_ctrl_c_reaches_an_update_that_is_running(monkeypatch):
     X = np.random.default_rng(0).random((3000, 8))
     model, update, outcomes = StreamingDBSCAN(0.4).fit(X[:2990]), clusters.steps.update, []

@@ -141,7 +141,8 @@ TestStreams.settings = settings(stateful_step_count=25)
 
 
 @pytest.mark.parametrize(
-    ("width", "metric", "eps"), [(2, "euclidean", 0.021), (48, "cosine", 0.17)]
+    ("width", "metric", "eps"),
+    [(2, "euclidean", 0.021), pytest.param(48, "cosine", 0.17, marks=pytest.mark.slow)],
 )
 def test_a_large_window_slides_without_refits(width, metric, eps, monkeypatch):
     rng = np.random.default_rng(0)
@@ -208,6 +209,7 @@ def test_bad_calls_change_nothing():
     )
 
 
+@pytest.mark.slow
 def test_memory_follows_the_window():
     model, rng, sizes = StreamingDBSCAN(0.04, window=1000), np.random.default_rng(0), []
     model.fit(rng.random((1000, 2))).insert([[0, 0]])

@@ -22,6 +22,7 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("module", ["test_dbscan", "test_hdbscan", "test_optics"])
 def test_its_own_suite(module, tmp_path):
     command = [
@@ -39,6 +40,7 @@ def test_its_own_suite(module, tmp_path):
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         capture_output=True,
         text=True,
+        errors="replace",
     )
     assert run.returncode == 0, run.stdout[-5000:]
 

@@ -1,9 +1,13 @@
-"""Fixtures of the GPU tests."""
+"""The marker and the fixtures of the GPU tests."""
 
 import pytest
 import torch
 
 from tests.support.gpu import INTERPRETED, PLACE, passes
+
+
+def pytest_itemcollected(item):
+    item.add_marker("gpu")
 
 
 @pytest.fixture(params=["tree", "listed", "searched"])

@@ -4,6 +4,7 @@ import os
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_array_equal
 from sklearn.base import clone
 
@@ -12,7 +13,6 @@ from tests.support import shapes
 
 if os.environ.get("TRITON_INTERPRET") == "1":
     pytest.skip("needs a GPU", allow_module_level=True)
-torch = pytest.importorskip("torch")
 
 MILLION, RUNS = 10**6, 20
 

@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ import densescan
 from densescan import DBSCAN
 from densescan.gpu.search import batches
 from tests.support import shapes
+from tests.support.commands import write
 from tests.support.gpu import assert_as_on_cpu, passes
 from tests.support.known_cases import CASES, DIRECTIONS, col
 
@@ -98,7 +98,7 @@ def test_a_saved_model_needs_no_gpu(resident, tmp_path):
 
 
 def test_the_command(run):
-    Path("in.csv").write_text("x,y\n0,0\n0,1\n5,5\n5,6\n9,0\n")
+    write("in.csv", "x,y\n0,0\n0,1\n5,5\n5,6\n9,0\n")
     line = "cluster in.csv --eps 0.6 --min-samples 2 --scale standard --device cuda"
     facts = run(f"{line} --save model --json").facts
     assert (facts["clusters"], facts["noise"]) == (2, 1)

@@ -1,21 +1,21 @@
 """The report, in a real browser."""
 
-import os
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from densescan.report import page as report_page
 
 HOSTILE = "</script><img src=x onerror=alert(1)>@@SCRIPT@@ $$x$$"
 
 
-@pytest.mark.skipif(not (shutil.which("chromium") or os.environ.get("CI")), reason="needs chromium")
+@pytest.mark.browser
 def test_the_report_works_offline(run, monkeypatch):
+    from playwright.sync_api import sync_playwright  # `make test` does not install it.
+
     monkeypatch.setattr(report_page, "MOST_POINTS", 50)
     rng = np.random.default_rng(0)
     places = (

@@ -1,6 +1,7 @@
 """The cache of compiled kernels, in new processes."""
 
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,9 @@ with event.install_recorder("numba:compile") as compilations:
     print({}, len(compilations.buffer))
 """
 DISTANCE = COUNT_COMPILATIONS.format("densescan.distance([0], [2])")
+finds_home_by_xdg = pytest.mark.skipif(
+    sys.platform != "linux", reason="Numba follows XDG_CACHE_HOME only on Linux"
+)
 
 
 def test_a_later_process_compiles_nothing():
@@ -24,6 +28,8 @@ def test_a_later_process_compiles_nothing():
     assert python(COUNT_COMPILATIONS.format(fit)) == "[0 0 0] 0\n"
 
 
+@pytest.mark.slow
+@finds_home_by_xdg
 def test_a_read_only_install_and_an_edited_one(tmp_path):
     package = tmp_path / "densescan"
     shutil.copytree(Path(densescan.__file__).parent, package, ignore=lambda *_: ["__pycache__"])
@@ -36,11 +42,12 @@ def test_a_read_only_install_and_an_edited_one(tmp_path):
     environment["XDG_CACHE_HOME"] = str(tmp_path / "cache")
     python(DISTANCE, **environment)
     assert python(DISTANCE, **environment) == "2.0 0\n"
-    with (package / "runtime" / "jit" / "lanes.py").open("a") as file:
+    with (package / "runtime" / "jit" / "lanes.py").open("a", encoding="utf-8") as file:
         file.write("# A change to a file that kernels call into.\n")
     assert python(DISTANCE, **environment) != "2.0 0\n"
 
 
+@pytest.mark.slow
 def test_a_damaged_cache_heals_itself(tmp_path):
     def emptied(content):
         return b""
@@ -60,6 +67,8 @@ def test_a_damaged_cache_heals_itself(tmp_path):
     assert python(DISTANCE, NUMBA_CACHE_DIR=str(tmp_path)) == "2.0 0\n"
 
 
+@pytest.mark.slow
+@finds_home_by_xdg
 @pytest.mark.parametrize("has_home", [False, True])
 def test_a_warm_cache_is_read_where_it_cannot_be_written(has_home, tmp_path):
     # Permissions do not bind root, so the child is shown the refusals that another user would meet.

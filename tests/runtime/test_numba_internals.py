@@ -40,6 +40,7 @@ def test_one_module_uses_private_interfaces():
     assert users == ["runtime/jit/internals.py"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_changed_numba_costs_only_the_cache(change, tmp_path):
     code = f"from numba.core import caching\n{CHANGES[change]}\n{FIT}"

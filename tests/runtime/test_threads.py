@@ -22,19 +22,32 @@ def fit_grid(algorithm):
     assert not labels.any()
 
 
+def process_state():
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+    return threadpool_info(), np.geterr(), cores
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Windows has no fork, and macOS no safe one")
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork")
 @pytest.mark.parametrize("algorithm", ["grid", "brute"])
-def test_forks_loops_and_threads(algorithm, eager_threads):
+def test_a_forked_child_fits(algorithm, eager_threads):
     fit_grid(algorithm)
-    state = threadpool_info(), np.geterr(), os.sched_getaffinity(0)
+    state = process_state()
     child = multiprocessing.get_context("fork").Process(target=fit_grid, args=[algorithm])
     child.start()
     child.join(60)
     assert child.exitcode == 0
+    assert process_state() == state
+
+
+@pytest.mark.parametrize("algorithm", ["grid", "brute"])
+def test_loops_and_threads_leave_the_process_as_it_was(algorithm, eager_threads):
+    fit_grid(algorithm)
+    state = process_state()
     for threads in (1, 4):
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(fit_grid, [algorithm] * 200))
-    assert (threadpool_info(), np.geterr(), os.sched_getaffinity(0)) == state
+    assert process_state() == state
 
 
 def test_joblib_workers_limit_the_threads(monkeypatch):
@@ -42,6 +55,7 @@ def test_joblib_workers_limit_the_threads(monkeypatch):
     assert (ThreadPool().size, ThreadPool(-1).size, ThreadPool(3).size) == (1, 1, 3)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows sends no SIGINT to a process")
 def test_ctrl_c_stops_a_fit_of_hours():
     code = """
 import threading, numpy as np, densescan

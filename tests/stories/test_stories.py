@@ -6,6 +6,7 @@ import pytest
 
 from densescan.cli.main import main
 from densescan.stories import StoryTracker, find_stories
+from tests.support.commands import write
 from tests.support.interruptions import count_lines, interrupted
 
 HEADLINES = [
@@ -23,6 +24,7 @@ def at_angles(*degrees):
     return np.column_stack([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
 
 
+@pytest.mark.download
 def test_raw_headlines_go_through_the_real_model():
     found = find_stories([*HEADLINES, None, " "])
     assert found.labels.tolist() == [0, 0, 0, 1, 1, -1, -1, -1]
@@ -74,7 +76,7 @@ def test_the_command_scores_and_keeps_text_as_text(tmp_path, monkeypatch, capsys
     assert "ARI 1.000" in capsys.readouterr().out
     assert pd.read_csv("out.csv").cluster.tolist() == [0, 0, 1, 1]
     assert pd.read_csv("c.csv").headline[0].startswith("'=")
-    assert "<script" not in (tmp_path / "r.html").read_text()
+    assert "<script" not in (tmp_path / "r.html").read_text("utf-8")
     np.save("e.npy", at_angles(0))
     assert main(command.split()) == 1
     assert "has 4 rows" in capsys.readouterr().err
@@ -82,7 +84,7 @@ def test_the_command_scores_and_keeps_text_as_text(tmp_path, monkeypatch, capsys
 
 @pytest.mark.parametrize("rows", ["a, b\nc\nd\n", "c\nd\na, b\n"])
 def test_an_unquoted_comma_in_a_list_of_headlines_is_named(rows, tmp_path, capsys):
-    (tmp_path / "in.csv").write_text(f"title\n{rows}")
+    write(tmp_path / "in.csv", f"title\n{rows}")
     assert main(["stories", str(tmp_path / "in.csv"), "--text", "title"]) == 1
     assert "Put quotes round" in capsys.readouterr().err
 

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import shlex
+from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
 
@@ -38,6 +39,11 @@ class Run(NamedTuple):
 
     def refused(self, message):
         return self.status != 0 and self.out == "" and message in self.err.splitlines()[-1]
+
+
+def write(name, text):
+    """The same bytes on every system, whatever its encoding and line ends."""
+    Path(name).write_bytes(text.encode())
 
 
 def piped(data):

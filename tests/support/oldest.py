@@ -4,12 +4,15 @@ import re
 import tomllib
 from pathlib import Path
 
-project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+FOR_DEVELOPERS = ("bench", "dev", "docs", "lint", "test", "test-all")
+
+with (Path(__file__).parents[2] / "pyproject.toml").open("rb") as file:
+    project = tomllib.load(file)["project"]
 extras = [
-    needs
-    for name, needs in project["optional-dependencies"].items()
-    if name not in ("test", "dev", "bench")
+    needs for name, needs in project["optional-dependencies"].items() if name not in FOR_DEVELOPERS
 ]
 for requirement in sum(extras, project["dependencies"]):
-    name, version = re.match(r"([\w-]+)(?:\[.*])?>=([\d.]+)", requirement).groups()
-    print(f"{name}=={version}")
+    name, version, marker = re.fullmatch(
+        r"([\w-]+)(?:\[.*])?>=([\d.]+)[^;]*(.*)", requirement
+    ).groups()
+    print(f"{name}=={version}{marker}")

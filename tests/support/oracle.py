@@ -68,8 +68,11 @@ def nearest_core_labels(model, apart, radius):
 def flood(near, min_samples, weights=None):
     """Core rows and labels, from a matrix in which row i marks the neighbours of i."""
     near = near | np.eye(len(near), dtype=bool)
-    weights = np.ones(len(near)) if weights is None else np.asarray(weights, float)
-    core = np.array([math.fsum(weights[row].tolist()) >= min_samples for row in near])
+    if weights is None:
+        core = near.sum(axis=1) >= min_samples
+    else:
+        weights = np.asarray(weights, float)
+        core = np.array([math.fsum(weights[row].tolist()) >= min_samples for row in near])
     labels, next_label = np.full(len(near), -1), 0
     for seed in np.flatnonzero(core):
         if labels[seed] == -1:

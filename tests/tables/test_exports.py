@@ -1,12 +1,10 @@
 """Files as spreadsheets, R, pandas, GPS loggers and scanners write them."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.commands import piped
+from tests.support.commands import piped, write
 
 FIT = "--eps 2 --min-samples 2"
 
@@ -14,7 +12,7 @@ FIT = "--eps 2 --min-samples 2"
 @pytest.fixture
 def cluster(run):
     def cluster(text, options="", name="in.csv"):
-        Path(name).write_text(text)
+        write(name, text)
         return run(f"cluster {name} {FIT} {options} {'' if '--json' in options else '-o -'}")
 
     return cluster
@@ -100,7 +98,7 @@ def test_a_comment_that_could_be_a_row_is_told(cluster, stream):
 
 
 def test_a_first_headline_that_could_be_a_header_is_told(run):
-    Path("in.txt").write_text("Volcano erupts\nLava flows, again\nA cake\n")
+    write("in.txt", "Volcano erupts\nLava flows, again\nA cake\n")
     line = "stories in.txt --text 0 --delimiter tab --embeddings e.npy -o -"
     for option, n_rows in (("", 2), ("--no-header", 3)):
         np.save("e.npy", np.eye(n_rows))
@@ -171,6 +169,6 @@ def test_json_by_columns_is_not_taken_for_one_row(cluster, text):
 
 @pytest.mark.parametrize("names", ["XLONG,XLAT", "declon,declat", "gpslng,gpslat"])
 def test_twin_names_decide_which_is_latitude(run, names):
-    Path("in.csv").write_text(f"{names}\n10,60\n10.015,60\n")
+    write("in.csv", f"{names}\n10,60\n10.015,60\n")
     line = f"cluster in.csv --columns {names} --metric geo --eps 1km --min-samples 2 --json"
     assert run(line).facts["clusters"] == 1

@@ -8,6 +8,7 @@ import pytest
 from tests.support.paths import SCRIPTS
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
 def test_damaged_files_give_clean_errors():
     script = SCRIPTS / "fuzz.py"

@@ -8,6 +8,8 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from tests.support.commands import write
+
 FIT = "--eps 2 --min-samples 2"
 ROWS = "0 0 0 10\n0 0 1 500\n50 0 0 900\n50 1 0 200\n"
 CSV_ROWS = ROWS.replace(" ", ",")
@@ -16,7 +18,7 @@ CSV_ROWS = ROWS.replace(" ", ",")
 @pytest.fixture
 def cluster(run):
     def cluster(text, options=""):
-        Path("in.csv").write_text(text)
+        write("in.csv", text)
         return run(f"cluster in.csv {FIT} {options} {'' if '--json' in options else '-o -'}")
 
     return cluster
@@ -159,7 +161,7 @@ def test_text_under_any_ending(run, name):
 
 
 def test_a_bare_point_cloud_and_a_file_that_is_no_text(run):
-    Path("a.pts").write_text(f"4\n{ROWS}")
+    write("a.pts", f"4\n{ROWS}")
     assert run(f"cluster a.pts {FIT} -o -").labels == [0, 0, 1, 1]
     Path("a.shp").write_bytes(bytes(99))
     assert run("cluster a.shp").refused("Formats go by the ending")

@@ -13,6 +13,8 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
+from tests.support.commands import write
+
 CLEAN = """\
 name,Lat,Lon,when
 Zürich,47.5,8.25,2025-03-14 09:00
@@ -71,7 +73,7 @@ FILES = {name: ("in.csv", text.encode()) for name, text in TEXTS.items()} | {
 
 def assert_right(run, name):
     facts = run(f"cluster {name} {OPTIONS} -o out.jsonl --json").facts
-    rows = [json.loads(line) for line in Path("out.jsonl").read_text().splitlines()]
+    rows = [json.loads(line) for line in Path("out.jsonl").read_text("utf-8").splitlines()]
     assert [row["cluster"] for row in rows] == [0, 0, -1, None, -1]
     assert "São Paulo" in rows[2].values()
     assert (facts["skipped"], facts["summary"][0]["duration_s"]) == (1, 1200)
@@ -104,7 +106,7 @@ def test_other_formats(run, ending):
         points[3] = None
         pairs = zip(points, frame[["name", "when"]].to_dict("records"), strict=True)
         features = [{"type": "Feature", "geometry": g, "properties": p} for g, p in pairs]
-        Path(name).write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+        write(name, json.dumps({"type": "FeatureCollection", "features": features}))
     else:
         frame.to_json(name, orient="records", lines=ending == "jsonl")
     assert_right(run, name)
@@ -130,7 +132,7 @@ def test_other_formats(run, ending):
     ],
 )
 def test_numbers(run, text, options, centre):
-    Path("in.csv").write_text(text)
+    write("in.csv", text)
     facts = run(f"cluster in.csv --eps 9 --min-samples 2 --json {options}").facts
     assert facts["summary"][0][facts["columns"][0]] == pytest.approx(centre)
 
@@ -160,7 +162,7 @@ def test_numbers(run, text, options, centre):
     ],
 )
 def test_refusals(run, text, options, message):
-    Path("in.csv").write_text(text)
+    write("in.csv", text)
     result = run(f"cluster in.csv {options} -o out.csv")
     assert result.refused(message), result.err
     assert not Path("out.csv").exists()
@@ -172,14 +174,12 @@ def test_an_overlong_line(run):
 
 
 def test_a_column_that_is_out_of_range_is_passed_over(run):
-    Path("in.csv").write_text(
-        "Latitude,Longitude,lat (deg),lon (deg)\n485200000,-1231700000,48.8,-123.2\n"
-    )
+    write("in.csv", "Latitude,Longitude,lat (deg),lon (deg)\n485200000,-1231700000,48.8,-123.2\n")
     assert run("cluster in.csv --eps 1km --json").facts["columns"] == ["lat (deg)", "lon (deg)"]
 
 
 def test_skip_invalid_and_date_order(run):
-    Path("in.csv").write_text(dated("03/04/2025").replace("-23.5", "far"))
+    write("in.csv", dated("03/04/2025").replace("-23.5", "far"))
     facts = run(f"cluster in.csv {OPTIONS} --skip-invalid --date-order mdy --json").facts
     assert (facts["skipped"], facts["summary"][0]["start"]) == (2, "2025-03-04T09:00:00")
 
@@ -187,10 +187,10 @@ def test_skip_invalid_and_date_order(run):
 @pytest.mark.parametrize("name", ["in.jsonl", "in.json"])
 def test_json_lines_keep_their_text(name, run):
     line = r'{"x": 1.10, "y": 1, "text": "cut \ud83d" }'
-    Path(name).write_text(f"{line}\n")
+    write(name, f"{line}\n")
     assert run(f"cluster {name} --eps 1 --min-samples 1 -o out.jsonl").status == 0
-    assert Path("out.jsonl").read_text() == f'{line[:-2]}, "cluster": 0, "role": "core"}}\n'
-    Path("comma.jsonl").write_text(f"{line},\n")
+    assert Path("out.jsonl").read_text("utf-8") == f'{line[:-2]}, "cluster": 0, "role": "core"}}\n'
+    write("comma.jsonl", f"{line},\n")
     assert run("cluster comma.jsonl --eps 1").refused("line 1 goes on after its JSON")
 
 

@@ -19,6 +19,7 @@ import densescan
 from densescan.cli import pictures
 from densescan.tables.extract import Choice
 from densescan.tables.source import Reading
+from tests.support.commands import write
 
 FIT = "--eps 2 --min-samples 2"
 
@@ -40,12 +41,12 @@ FIT = "--eps 2 --min-samples 2"
 )
 @pytest.mark.parametrize("ending", ["jsonl", "parquet"])
 def test_what_is_written_is_what_was_clustered(run, text, options, columns, ending):
-    Path("in.csv").write_text(text)
+    write("in.csv", text)
     assert run(f"cluster in.csv {FIT} {options} -o out.{ending}").status == 0
     if ending == "parquet":
         rows = parquet.read_table("out.parquet").to_pylist()
     else:
-        rows = list(map(json.loads, Path("out.jsonl").read_text().splitlines()))
+        rows = list(map(json.loads, Path("out.jsonl").read_text("utf-8").splitlines()))
     assert {name: [row[name] for row in rows] for name in columns} == columns
 
 
@@ -70,7 +71,7 @@ def test_text_does_not_become_a_formula(run, ending):
 
 @pytest.mark.parametrize("options", ["", "--method optics", "--min-cluster-size 3"])
 def test_assigned_noise_keeps_its_role(run, options):
-    Path("in.csv").write_text("x\n0\n1\n2\n30\n")
+    write("in.csv", "x\n0\n1\n2\n30\n")
     result = run(
         f"cluster in.csv --columns x --eps 1 --min-samples 2 --assign-noise {options} -o -"
     )
@@ -100,7 +101,7 @@ def test_keys_keep_their_type(run, keys):
 
 @pytest.mark.parametrize(("a", "b", "keys"), [("7", "8", [7, 8]), ("007", "7", ["007", "7"])])
 def test_keys_of_a_csv_join_back(run, a, b, keys):
-    Path("in.csv").write_text("x,y,k\n" + f"0,0,{a}\n0,0,{b}\n" * 2)
+    write("in.csv", "x,y,k\n" + f"0,0,{a}\n0,0,{b}\n" * 2)
     run(f"cluster in.csv {FIT} --by k --clusters c.parquet -o rows.parquet")
     assert (
         pd.read_parquet("c.parquet").k.tolist()
@@ -130,7 +131,7 @@ def test_predict_matches_keys_by_value(run, name, by_library):
 
 @pytest.mark.parametrize("option", ["", "--keep-rows"])
 def test_a_model_keeps_noise_only_when_asked(run, option):
-    Path("in.csv").write_text("x,y,name\n0,0,Ann\n0,1,Ann\n77,5,Mallory\n")
+    write("in.csv", "x,y,name\n0,0,Ann\n0,1,Ann\n77,5,Mallory\n")
     assert run(f"cluster in.csv {FIT} --by name --save m {option}").status == 0
     with zipfile.ZipFile("m") as model:
         assert any(b"Mallory" in model.read(name) for name in model.namelist()) == bool(option)
@@ -141,7 +142,7 @@ def test_a_model_keeps_noise_only_when_asked(run, option):
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 @pytest.mark.parametrize("name", ["out.csv", "out", "out.parquet"])
 def test_a_pipe_is_written_into(run, name):
-    Path("in.csv").write_text("x,y\n0,0\n0,1\n")
+    write("in.csv", "x,y\n0,0\n0,1\n")
     os.mkfifo(name)
     received = []
     reader = threading.Thread(target=lambda: received.append(Path(name).read_bytes()), daemon=True)
@@ -154,7 +155,7 @@ def test_a_pipe_is_written_into(run, name):
 
 
 def test_a_file_reaches_the_disk_before_it_takes_its_name(run, monkeypatch):
-    Path("in.csv").write_text("x,y\n0,0\n0,1\n")
+    write("in.csv", "x,y\n0,0\n0,1\n")
     synced = []
     monkeypatch.setattr(
         os, "fsync", lambda fd: synced.append((os.fstat(fd).st_size, Path("out.csv").exists()))
@@ -164,7 +165,7 @@ def test_a_file_reaches_the_disk_before_it_takes_its_name(run, monkeypatch):
 
 
 def test_jobs_caps_the_threads_of_pictures(run, monkeypatch):
-    Path("in.csv").write_text("x,y\n0,0\n0,1\n5,5\n")
+    write("in.csv", "x,y\n0,0\n0,1\n5,5\n")
     seen, real = [], pictures.k_distances
 
     def watched(*arguments, **options):
@@ -188,9 +189,11 @@ def test_a_column_of_lists_is_as_many_features(run):
 
 def test_a_table_of_several_batches_comes_back_as_it_was(run):
     rows = [f"{row},0.5," + ("plain" if row % 70_000 else '"a,b"') for row in range(150_000)]
-    Path("in.csv").write_text("\n".join(["x,y,note", *rows]))
+    write("in.csv", "\n".join(["x,y,note", *rows]))
     assert run("cluster in.csv --eps 0.5 -o out.csv").status == 0
-    assert Path("out.csv").read_text().splitlines()[1:] == [f"{row},-1,noise" for row in rows]
+    assert Path("out.csv").read_text("utf-8").splitlines()[1:] == [
+        f"{row},-1,noise" for row in rows
+    ]
 
 
 def test_dask_reads_its_chunks_as_cluster_reads_a_file(run):
@@ -212,7 +215,7 @@ def test_dask_reads_its_chunks_as_cluster_reads_a_file(run):
 
 
 def test_thousands_are_not_read_back_as_decimals(run):
-    Path("in.csv").write_text("x;y\n987;0,5\n1.234;0,5\n1.236;0,5\n")
+    write("in.csv", "x;y\n987;0,5\n1.234;0,5\n1.236;0,5\n")
     assert [row["x"] for row in run(f"cluster in.csv {FIT} -o -").rows] == ["987", "1.234", "1.236"]
     run(f"cluster in.csv {FIT} -o out.csv")
     assert run(f"cluster out.csv {FIT} --json").facts["summary"][0]["x"] == 1235

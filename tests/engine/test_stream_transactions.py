@@ -64,7 +64,7 @@ def test_ctrl_c_reaches_an_update_that_is_running(monkeypatch):
         update(indexes, points, work, *slots)
         outcomes.append(work.counts[clusters.steps.FAILED])
 
-    monkeypatch.setattr(clusters, "_BRIEF_WORK", 0)
+    monkeypatch.setattr(clusters, "BRIEF_WORK", 0)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(clusters.steps, "update", update_once_stopped)
         model.insert(X[2990:])

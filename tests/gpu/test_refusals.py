@@ -75,6 +75,6 @@ def test_running_out_of_memory_says_what_to_lower(monkeypatch):
     def refuse(*arguments):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(batches, "new_notes", refuse)
+    monkeypatch.setattr(batches, "new_pair_buffer", refuse)
     with pytest.raises(MemoryError, match="Lower batch_size"):
         DBSCAN(device="cuda").fit([[0]])

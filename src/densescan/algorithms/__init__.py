@@ -1,1 +1,1 @@
-"""Given neighbours, what are the clusters? Each pass is a visitor that serves every search."""
+"""The clustering algorithms, which turn what a search reports into clusters."""

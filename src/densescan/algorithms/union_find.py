@@ -1,4 +1,4 @@
-"""Disjoint sets that many threads may join at once."""
+"""Union-find: disjoint sets that many threads may join at once, without locks."""
 
 from densescan.runtime.arrays import Int32s
 from densescan.runtime.jit.compiler import inline

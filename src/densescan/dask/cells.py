@@ -1,4 +1,4 @@
-"""Cuts space into cells of equally many rows. Ties go by row number, so heaps are cut too."""
+"""Cuts space into cells of equally many rows. Ties go by row number, so duplicates divide too."""
 
 from typing import NamedTuple
 
@@ -15,6 +15,8 @@ def coordinates(X: Array, metric: CompiledMetric) -> Doubles:
 
 
 class Cut(NamedTuple):
+    """A node of the k-d tree of cuts. Rows at `value` go below if their number is under `row`."""
+
     axis: int
     value: float
     row: int
@@ -36,6 +38,7 @@ class Cell(NamedTuple):
 
 
 def cut_sample(points: Doubles, rows: Int64s, n_cells: int) -> Cut | None:
+    """The cuts that divide a sample into `n_cells` equal cells, each across the widest axis."""
     if min(n_cells, len(rows)) < 2:
         return None
     axis = int(np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0).argmax())
@@ -58,14 +61,14 @@ def cells_of(cut: Cut | None, whole: Cell) -> list[Cell]:
     return cells_of(cut.below, Cell(whole.low, high)) + cells_of(cut.above, Cell(low, whole.high))
 
 
-def deal(cut: Cut | None, columns: Doubles, places: Int64s, first_row: int) -> list[Int64s]:
-    """A chunk's places, by cell."""
+def by_cell(cut: Cut | None, columns: Doubles, indices: Int64s, first_row: int) -> list[Int64s]:
+    """Divide the `indices` of a chunk's rows among the cells."""
     if cut is None:
-        return [places]
-    values = columns[cut.axis].take(places)
+        return [indices]
+    values = columns[cut.axis].take(indices)
     below, ties = values < cut.value, np.flatnonzero(values == cut.value)
-    below[ties] = places[ties] + first_row < cut.row
+    below[ties] = indices[ties] + first_row < cut.row
     return [
-        *deal(cut.below, columns, places.compress(below), first_row),
-        *deal(cut.above, columns, places.compress(~below), first_row),
+        *by_cell(cut.below, columns, indices.compress(below), first_row),
+        *by_cell(cut.above, columns, indices.compress(~below), first_row),
     ]

@@ -27,7 +27,7 @@ _PART_VALUES = 5_000_000
 _LEAST_PART_ROWS = 20_000
 _SAMPLE_VALUES = 400_000
 _LEAST_SAMPLE = 64
-_RIMS_PER_TASK = 4  # Each may be as large as its part.
+_HALOS_PER_TASK = 4  # Each may be as large as its part.
 
 
 class NoRows(ValueError):
@@ -130,22 +130,22 @@ def _label_parts(
     call, (lows, highs) = layer.call, np.array(cells).swapaxes(0, 1)
     near = [np.flatnonzero(cell.reaches(lows, highs, work.radius)).tolist() for cell in cells]
     adjacent = [[q for q in near[p] if q != p and p in near[q]] for p in range(len(cells))]
-    rims: dict[tuple[int, int], Any] = {}
+    halos: dict[tuple[int, int], Any] = {}
     for p, part in enumerate(parts):
-        for start in range(0, len(adjacent[p]), _RIMS_PER_TASK):
-            others = adjacent[p][start : start + _RIMS_PER_TASK]
-            some_rims = call(work.rims, part, lows[others], highs[others])
-            rims |= {(p, q): layer.item(some_rims, at) for at, q in enumerate(others)}
+        for start in range(0, len(adjacent[p]), _HALOS_PER_TASK):
+            others = adjacent[p][start : start + _HALOS_PER_TASK]
+            some_halos = call(work.halos, part, lows[others], highs[others])
+            halos |= {(p, q): layer.item(some_halos, at) for at, q in enumerate(others)}
     components = [
         call(
             work.components,
             part,
-            [call(work.count_rim, rims[p, q], rims[q, p]) for q in adjacent[p]],
+            [call(work.count_halo, halos[p, q], halos[q, p]) for q in adjacent[p]],
         )
         for p, part in enumerate(parts)
     ]
-    roles = {(p, q): call(tasks.by_role, rim, components[p]) for (p, q), rim in rims.items()}
-    edges = [call(work.link, roles[p, q], roles[q, p]) for p, q in rims if p < q]
+    roles = {(p, q): call(tasks.by_role, halo, components[p]) for (p, q), halo in halos.items()}
+    edges = [call(work.link, roles[p, q], roles[q, p]) for p, q in halos if p < q]
     numbering = call(tasks.number_globally, [layer.item(found, 1) for found in components], edges)
     return [
         call(
@@ -153,7 +153,7 @@ def _label_parts(
             part,
             components[p],
             numbering,
-            [call(work.attach_rim, roles[p, q], roles[q, p], numbering) for q in adjacent[p]],
+            [call(work.attach_halo, roles[p, q], roles[q, p], numbering) for q in adjacent[p]],
             starts,
         )
         for p, part in enumerate(parts)

@@ -22,6 +22,8 @@ def _priority(key: str) -> int:
 
 
 class Layer:
+    """Collects calls as tasks, and makes one layer of them."""
+
     def __init__(self) -> None:
         self._name, self._tasks = uuid.uuid4().hex, dict[str, Any]()
 

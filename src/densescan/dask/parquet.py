@@ -55,10 +55,8 @@ def chunks_of(path: Path, columns: list[str]) -> list[Chunk]:
     if missing := set(columns) - set(footer.schema.to_arrow_schema().names):
         raise ValueError(f"{path} has no column {min(missing)!r}.")
     groups = [footer.row_group(at) for at in range(footer.num_row_groups)]
-    largest = max(
-        (max(g.total_byte_size, g.num_rows * 8 * len(columns)) for g in groups), default=0
-    )
-    step, numbers = max(_CHUNK_BYTES // (largest or 1), 1), range(len(groups))
+    sizes = [max(group.total_byte_size, group.num_rows * 8 * len(columns)) for group in groups]
+    step, numbers = max(_CHUNK_BYTES // (max(sizes, default=0) or 1), 1), range(len(groups))
     return [Chunk(str(path.absolute()), tuple(numbers[at : at + step])) for at in numbers[::step]]
 
 
@@ -93,7 +91,10 @@ def cluster_files(
     compute: Callable[[Any], Any],
     **settings: Any,
 ) -> dict[str, int]:
-    """`out` appears only when it is whole. Returns the counts of clusters and of each role."""
+    """Label the files' rows into the folder `out`, which appears only once it is complete.
+
+    Returns the number of clusters, and of rows in each role.
+    """
     columns, weight = choice.measures, choice.weight
     chunks = [chunk for path in paths for chunk in chunks_of(path, columns)]
     names = set(parquet.read_schema(paths[0]).names)
@@ -131,6 +132,5 @@ def cluster_files(
         raise ValueError("Workers kept dying, most likely for lack of memory.") from None
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
-    return {"clusters": int(counts[:, -1].max())} | dict(
-        zip(ROLES, counts.sum(axis=0).tolist(), strict=False)
-    )
+    roles = dict(zip(ROLES, counts.sum(axis=0).tolist(), strict=False))
+    return {"clusters": int(counts[:, -1].max())} | roles

@@ -1,4 +1,9 @@
-"""What workers do to a part, or to the rims of two. Each task takes one thread."""
+"""The tasks that workers run, each on one thread.
+
+A part is the rows in one cell. Its halo towards another cell is those of its rows that may have a
+neighbour there. Each DBSCAN pass runs within every part, and between every two halos that face
+each other.
+"""
 
 import dataclasses
 from typing import NamedTuple
@@ -9,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from densescan.algorithms.dbscan.count_neighbours import sum_neighbours
 from densescan.algorithms.weights import slice_weights, sum_reaches
-from densescan.dask.cells import Cell, Cut, coordinates, deal
+from densescan.dask.cells import Cell, Cut, by_cell, coordinates
 from densescan.engine.dbscan.run import run_dbscan
 from densescan.engine.settings import Settings
 from densescan.inputs.constraints import NO_CONSTRAINTS
@@ -19,7 +24,7 @@ from densescan.runtime.threads import ThreadPool
 from densescan.search.index import build_index
 from densescan.search.tree.plan import plan_search
 
-_LIMB_BITS = 16  # Sums of 2**37 such limbs are exact, in any order.
+_SLICE_BITS = 16  # Sums of 2**37 such slices are exact, in any order.
 _UNREACHED = np.iinfo(np.int64).max
 
 Sums = dict[int, Doubles]  # By the lowest bit of what they sum.
@@ -27,24 +32,28 @@ Sums = dict[int, Doubles]  # By the lowest bit of what they sum.
 
 class Part(NamedTuple):
     X: Array
-    rows: Int64s  # Ascending. A rim has places in its part here.
+    rows: Int64s  # Ascending rows of the whole X. In a halo, they are indices into its part.
     weights: Doubles | None
 
-    def take(self, places: Int64s) -> "Part":
-        weights = None if self.weights is None else self.weights[places]
-        return Part(self.X.take(places, axis=0), self.rows.take(places), weights)
+    def take(self, indices: Int64s) -> "Part":
+        weights = None if self.weights is None else self.weights[indices]
+        return Part(self.X.take(indices, axis=0), self.rows.take(indices), weights)
 
 
 class Roles(NamedTuple):
-    """A rim, divided."""
+    """A halo, divided into its core rows and the others."""
 
-    cores: Part  # Its `rows` name their components.
+    cores: Part  # Its `rows` hold the representative of each one's component.
     others: Part
 
 
-def _limbs(weights: Doubles) -> Sums:
-    """On one grid for all parts, so that their sums add up exactly."""
-    return slice_weights(weights, lambda highest: highest // _LIMB_BITS * _LIMB_BITS)
+def _slices(weights: Doubles) -> Sums:
+    """Bit slices, cut at the same bits in every part, so that their sums add up exactly."""
+    return slice_weights(weights, lambda highest: highest // _SLICE_BITS * _SLICE_BITS)
+
+
+def _labels_of(representatives: Int64s, numbering: Int64s) -> Int64s:
+    return numbering[1, numbering[0].searchsorted(representatives)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,21 +69,23 @@ class Tasks:
         return mask
 
     def split(self, X: Array, weights: Doubles | None, first: int, cut: Cut | None) -> list[Part]:
-        places, columns = np.arange(len(X)), coordinates(X, self.metric).T.copy()
-        whole = Part(X, places + first, weights)
-        return [whole.take(share) for share in deal(cut, columns, places, first)]
+        """Divide a chunk of X, whose first row is `first`, among the cells."""
+        indices, columns = np.arange(len(X)), coordinates(X, self.metric).T.copy()
+        whole = Part(X, indices + first, weights)
+        return [whole.take(share) for share in by_cell(cut, columns, indices, first)]
 
-    def rims(self, part: Part, lows: Doubles, highs: Doubles) -> list[Part]:
-        """The rows that may have a neighbour in each of some cells."""
+    def halos(self, part: Part, lows: Doubles, highs: Doubles) -> list[Part]:
+        """The part's halo towards each of some cells."""
         points = np.asfortranarray(coordinates(part.X, self.metric))
         nonzero = self._nonzero(part.X)
         reached = (cell.reaches(points, points, self.radius) for cell in map(Cell, lows, highs))
-        return [rim_of(part, np.flatnonzero(near & nonzero)) for near in reached]
+        return [halo_of(part, np.flatnonzero(near & nonzero)) for near in reached]
 
-    def count_rim(self, queries: Part, targets: Part) -> tuple[Int64s, Sums]:
+    def count_halo(self, queries: Part, targets: Part) -> tuple[Int64s, Sums]:
         return queries.rows, self.count(queries, targets)
 
     def count(self, queries: Part, targets: Part) -> Sums:
+        """For each query, the number or the weight of its neighbours among the targets."""
         if len(queries.X) == 0 or len(targets.X) == 0:
             return {}
         A, B, pool = frozen(queries.X), frozen(targets.X), ThreadPool(1)
@@ -91,47 +102,47 @@ class Tasks:
 
         if targets.weights is None:
             return {0: sums(None, float(self.settings.min_samples))}
-        return {power: sums(limb, np.inf) for power, limb in _limbs(targets.weights).items()}
+        return {power: sums(each, np.inf) for power, each in _slices(targets.weights).items()}
 
     def _cores(self, part: Part, foreign: list[tuple[Int64s, Sums]]) -> Array:
         nonzero, sums = self._nonzero(part.X), dict[int, Doubles]()
         inside = part if nonzero.all() else part.take(np.flatnonzero(nonzero))
         alone = np.ones((~nonzero).sum()) if part.weights is None else part.weights[~nonzero]
-        own = [(nonzero, self.count(inside, inside)), (~nonzero, _limbs(alone))]
-        for places, counted in (*own, *foreign):
+        own = [(nonzero, self.count(inside, inside)), (~nonzero, _slices(alone))]
+        for indices, counted in (*own, *foreign):
             for power, totals in counted.items():
-                sums.setdefault(power, np.zeros(len(nonzero)))[places] += totals
-        return sum_reaches(
-            list(sums.values()) or [np.zeros(len(nonzero))], self.settings.min_samples
-        )
+                sums.setdefault(power, np.zeros(len(nonzero)))[indices] += totals
+        slices = list(sums.values()) or [np.zeros(len(nonzero))]
+        return sum_reaches(slices, self.settings.min_samples)
 
-    def _heads(self, X: Array) -> Array:
-        """For core rows: the first of each one's component."""
+    def _representatives(self, X: Array) -> Array:
+        """For each of some core rows, the index of the first row in its component."""
         if len(X) == 0:
             return np.empty(0, np.int32)
         settings = dataclasses.replace(self.settings, min_samples=1)
         return run_dbscan(frozen(X), self.eps, settings, ThreadPool(1))[0].codes
 
     def components(self, part: Part, foreign: list[tuple[Int64s, Sums]]) -> tuple[Array, Int64s]:
-        """Each row's component in the part, or -1 if it is not core; and their first rows."""
+        """Each row's component in the part, or -1 if it is not core, and their representatives."""
         cores = np.flatnonzero(self._cores(part, foreign))
-        heads = self._heads(part.X.take(cores, axis=0))
-        first = heads == np.arange(len(cores), dtype=np.int32)
+        representatives = self._representatives(part.X.take(cores, axis=0))
+        first = representatives == np.arange(len(cores), dtype=np.int32)
         numbers = np.full(len(part.X), -1, np.int32)
-        numbers[cores] = (np.cumsum(first, dtype=np.int32) - 1).take(heads)
+        numbers[cores] = (np.cumsum(first, dtype=np.int32) - 1).take(representatives)
         return numbers, part.rows[cores[first]]
 
     def link(self, one: Roles, other: Roles) -> Int64s:
-        """Edges between the components that two rims of core rows name."""
+        """Pairs of representatives whose components are connected across two halos."""
         a, b = one.cores, other.cores
         if len(a.X) == 0 or len(b.X) == 0:
             return np.empty((2, 0), np.int64)
-        names, ends = np.unique(np.append(a.rows, b.rows), return_inverse=True)
-        codes = np.unique(ends * len(names) + ends[self._heads(np.concatenate([a.X, b.X]))])
-        return names[np.array(np.divmod(codes, len(names)))]
+        firsts, ends = np.unique(np.append(a.rows, b.rows), return_inverse=True)
+        joined_to = ends[self._representatives(np.concatenate([a.X, b.X]))]
+        codes = np.unique(ends * len(firsts) + joined_to)
+        return firsts[np.array(np.divmod(codes, len(firsts)))]
 
     def attach(self, others: Part, cores: Part, clusters: Int64s) -> tuple[Int64s, Int64s]:
-        """The places of the `others`, and the lowest of the cores' clusters that reaches each."""
+        """The indices of the `others`, and the lowest of the cores' clusters that reaches each."""
         lowest = np.full(len(others.X), _UNREACHED)
         if len(others.X) and len(cores.X):
             index = build_index(cores.X, self.metric, ThreadPool(1), eps=self.eps)
@@ -139,9 +150,8 @@ class Tasks:
                 np.minimum.at(lowest, rows, clusters[targets])
         return others.rows, lowest
 
-    def attach_rim(self, own: Roles, foreign: Roles, numbering: Int64s) -> tuple[Int64s, Int64s]:
-        others, cores = own.others, foreign.cores
-        return self.attach(others, cores, numbering[1, numbering[0].searchsorted(cores.rows)])
+    def attach_halo(self, own: Roles, foreign: Roles, numbering: Int64s) -> tuple[Int64s, Int64s]:
+        return self.attach(own.others, foreign.cores, _labels_of(foreign.cores.rows, numbering))
 
     def finish(
         self,
@@ -151,13 +161,13 @@ class Tasks:
         foreign: list[tuple[Int64s, Int64s]],
         starts: Int64s,
     ) -> list[tuple[Array, Array, Int64s]]:
-        """For each chunk: places in it, core flags and labels."""
-        numbers, names = components
-        labels = np.append(numbering[1, numbering[0].searchsorted(names)], _UNREACHED).take(numbers)
+        """Attach the part's border points. For each chunk: indices, core flags and labels."""
+        numbers, firsts = components
+        labels = np.append(_labels_of(firsts, numbering), _UNREACHED).take(numbers)
         core, nonzero = numbers >= 0, self._nonzero(part.X)
-        cores, others = (rim_of(part, np.flatnonzero(side & nonzero)) for side in (core, ~core))
-        for places, lowest in (self.attach(others, cores, labels[cores.rows]), *foreign):
-            labels[places] = np.minimum(labels[places], lowest)
+        cores, others = (halo_of(part, np.flatnonzero(side & nonzero)) for side in (core, ~core))
+        for indices, lowest in (self.attach(others, cores, labels[cores.rows]), *foreign):
+            labels[indices] = np.minimum(labels[indices], lowest)
         labels[labels == _UNREACHED] = -1
         spans = map(slice, part.rows.searchsorted(starts[:-1]), part.rows.searchsorted(starts[1:]))
         return [
@@ -168,26 +178,23 @@ class Tasks:
 
 def join(pieces: list[Part]) -> Part:
     X, rows, weights = zip(*pieces, strict=True)
-    return Part(
-        np.concatenate(X),
-        np.concatenate(rows),
-        None if weights[0] is None else np.concatenate(weights),
-    )
+    joined_weights = None if weights[0] is None else np.concatenate(weights)
+    return Part(np.concatenate(X), np.concatenate(rows), joined_weights)
 
 
-def rim_of(part: Part, places: Int64s) -> Part:
-    return part.take(places)._replace(rows=places)
+def halo_of(part: Part, indices: Int64s) -> Part:
+    return part.take(indices)._replace(rows=indices)
 
 
-def by_role(rim: Part, components: tuple[Array, Int64s]) -> Roles:
-    numbers = components[0][rim.rows]
-    cores, others = (rim.take(np.flatnonzero(side)) for side in (numbers >= 0, numbers < 0))
+def by_role(halo: Part, components: tuple[Array, Int64s]) -> Roles:
+    numbers = components[0][halo.rows]
+    cores, others = (halo.take(np.flatnonzero(side)) for side in (numbers >= 0, numbers < 0))
     return Roles(cores._replace(rows=components[1][numbers[numbers >= 0]]), others)
 
 
-def number_globally(names: list[Int64s], edges: list[Int64s]) -> Int64s:
-    """All components' first rows, ascending, and their clusters."""
-    known = np.sort(np.concatenate(names))
+def number_globally(representatives: list[Int64s], edges: list[Int64s]) -> Int64s:
+    """The numbering: a row of all parts' representatives, ascending, and one of their labels."""
+    known = np.sort(np.concatenate(representatives))
     a, b = known.searchsorted(np.hstack([np.empty((2, 0), np.int64), *edges]))
     graph = coo_array((np.ones(len(a), bool), (a, b)), shape=(len(known), len(known)))
     _, firsts, groups = np.unique(connected_components(graph, False)[1], True, True)
@@ -196,6 +203,6 @@ def number_globally(names: list[Int64s], edges: list[Int64s]) -> Int64s:
 
 def gather(pieces: list[tuple[Array, Array, Int64s]], size: int) -> tuple[Array, Int64s]:
     core, labels = np.empty(size, bool), np.empty(size, np.int64)
-    for places, some_core, some_labels in pieces:
-        core[places], labels[places] = some_core, some_labels
+    for indices, some_core, some_labels in pieces:
+        core[indices], labels[indices] = some_core, some_labels
     return core, labels

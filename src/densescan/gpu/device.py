@@ -1,4 +1,4 @@
-"""The GPU of one job, and how work is handed to it."""
+"""Finds the GPU of one job, and says how much work it can take at a time."""
 
 import contextlib
 import subprocess
@@ -20,35 +20,35 @@ _QUEUED_BYTES = 2**16  # CUDA takes this much from ordinary memory at once.
 
 @dataclass(frozen=True)
 class Device:
-    place: torch.device
+    location: torch.device
     batch_size: int | None
     verbose: bool
 
     @property
     def name(self) -> str:
-        return str(self.place) if self.place.type == "cuda" else "interpreter"
+        return str(self.location) if self.location.type == "cuda" else "interpreter"
 
     @property
     def is_hopper(self) -> bool:
-        """The interpreter counts as one."""
-        return self.place.type != "cuda" or torch.cuda.get_device_capability(self.place)[0] == 9
+        """Whether the GPU is of the Hopper generation. The interpreter counts as one."""
+        return self.name == "interpreter" or torch.cuda.get_device_capability(self.location)[0] == 9
 
     def tensor(self, values: Any, dtype: torch.dtype | None = None) -> Tensor:
         """A copy of host values. A small one is queued without waiting for the GPU."""
         values = np.asarray(values)
         if values.nbytes <= _QUEUED_BYTES:
-            return torch.from_numpy(values.copy()).to(self.place, dtype, non_blocking=True)
+            return torch.from_numpy(values.copy()).to(self.location, dtype, non_blocking=True)
         if min(values.strides) < 0:  # Even on an axis of one element.
             values = values.copy()
-        return torch.tensor(values, dtype=dtype, device=self.place)
+        return torch.tensor(values, dtype=dtype, device=self.location)
 
     def pair_budget(self) -> int:
         """How many pairs of rows one list may hold."""
         if self.batch_size:
             return self.batch_size * _PAIRS_PER_ROW_IN_FLIGHT
-        if self.place.type != "cuda":
+        if self.location.type != "cuda":
             return _BLOCK_ELEMENTS
-        memory = torch.cuda.get_device_properties(self.place).total_memory
+        memory = torch.cuda.get_device_properties(self.location).total_memory
         return int(memory * _SHARE_OF_MEMORY / _BYTES_PER_PAIR)
 
     def blocks(self, n_rows: int, width: int) -> Iterator[slice]:
@@ -90,15 +90,15 @@ def _find_gpu(name: str, data_gpu: int | None) -> torch.device:
 def open_device(
     name: str, data_gpu: int | None, batch_size: int | None, verbose: bool
 ) -> Iterator[Device]:
-    """Work goes to the current stream of that GPU. A name with no number is where the data is."""
+    """Open the named GPU, or without a number the data's. Work goes to its current stream."""
     interpreted = triton.knobs.runtime.interpret
-    place = torch.device("cpu") if interpreted else _find_gpu(name, data_gpu)
+    location = torch.device("cpu") if interpreted else _find_gpu(name, data_gpu)
     # The interpreter computes with NumPy, which would report the overflows that filters allow for.
-    with np.errstate(all="ignore") if interpreted else torch.cuda.device(place):
+    with np.errstate(all="ignore") if interpreted else torch.cuda.device(location):
         try:
-            yield Device(place, batch_size, verbose)
+            yield Device(location, batch_size, verbose)
         except torch.OutOfMemoryError as error:
             raise MemoryError(
-                f"The GPU {place} ran out of memory. Lower batch_size (now {batch_size}) or the "
+                f"The GPU {location} ran out of memory. Lower batch_size (now {batch_size}) or the "
                 "number of rows, give float32 in place of float64, or use device 'cpu'."
             ) from error

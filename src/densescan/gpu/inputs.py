@@ -30,13 +30,13 @@ def as_tensor(values: Any, name: str = "X") -> Tensor | None:
 
 
 def device_matrix(X: Any, device: Device, least_rows: int = 1) -> Tensor:
-    """It is a view where that is possible."""
+    """X as a contiguous matrix of floats on the device, without a copy where that is possible."""
     points = as_tensor(X)
     if points is None:
         return device.tensor(as_matrix(X, least_rows=least_rows))
     check_shape(tuple(points.shape), "X", least_rows)
     dtype = torch.float32 if points.dtype == torch.float32 else torch.float64
-    return points.to(device.place, dtype).contiguous()
+    return points.to(device.location, dtype).contiguous()
 
 
 def sample_of(X: Tensor, device: Device) -> tuple[Array, Array]:
@@ -46,7 +46,7 @@ def sample_of(X: Tensor, device: Device) -> tuple[Array, Array]:
 
 
 def check_cells(X: Tensor, magnitudes: Array, check: Callable[[Array], None]) -> None:
-    """`check` judges a cell by its column and size. All of X comes over only to name a bad one."""
+    """Run `check` on the columns' largest magnitudes. X is copied only to report a bad cell."""
     try:
         check(magnitudes)
     except ValueError:
@@ -59,7 +59,7 @@ def check_cells(X: Tensor, magnitudes: Array, check: Callable[[Array], None]) ->
 def device_weights(sample_weight: Any, n_rows: int, device: Device) -> Tensor | None:
     weights = as_tensor(sample_weight, "sample_weight")
     if weights is not None and weights.shape == (n_rows,):
-        weights = weights.to(device.place, torch.float64, copy=True)
+        weights = weights.to(device.location, torch.float64, copy=True)
         if 0 < weights.abs().max() <= HEAVIEST:
             return weights
     checked = check_weights(sample_weight, n_rows)

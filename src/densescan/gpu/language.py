@@ -1,35 +1,35 @@
-"""The words that the kernels share, and the way to launch one."""
+"""The types, constants and small functions that the kernels share, and `launch`."""
 
 from typing import Any, TypeAlias
 
 import triton
 import triton.language as tl
 
-from densescan.algorithms.dbscan import attach_borders
+from densescan.algorithms.dbscan import labels
 from densescan.runtime.jit import lanes
 
 Block: TypeAlias = tl.tensor  # A scalar, vector or matrix in a kernel's registers.
 Pointer: TypeAlias = tl.tensor  # A tensor, as a kernel sees it.
 
 LANES = tl.constexpr(lanes.LANES)  # Also the threads of a warp.
-LEVEL_BITS = tl.constexpr(lanes.LANES.bit_length() - 1)
+LEVEL_BITS = tl.constexpr(lanes.LANE_BITS)
 INFINITY = tl.constexpr(float("inf"))
-NO_NAME = tl.constexpr(int(attach_borders.NO_NAME))
+NO_CLUSTER = tl.constexpr(int(labels.NO_CLUSTER))
 
 
 def launch(kernel: Any, grid: tuple[int, ...], *arguments: Any, **options: Any) -> None:
-    """Multiplications and additions may be fused, unless the options forbid it."""
+    """Start a kernel. Multiplications and additions may be fused, unless the options forbid it."""
     if all(grid):
         kernel[grid](*arguments, **{"enable_fp_fusion": True} | options)
 
 
 def programs(count: int, each: Any) -> int:
-    """How many it takes for `count` items. `each` may be a constant of a kernel."""
+    """How many programs `count` items take, at `each` to a program. That may be a constexpr."""
     return -(-count // getattr(each, "value", each))
 
 
 def tile_columns(width: int) -> int:
-    """Of a tile that reads a matrix in whole rows, or in long stretches of wide ones."""
+    """The width of a tile that reads a matrix in whole rows, or in long stretches of wide ones."""
     return min(1 << (width - 1).bit_length(), 128)
 
 

@@ -47,7 +47,7 @@ def take_rows(X: Tensor, rows: Tensor, out: Tensor | None = None) -> Tensor:
 
 
 @triton.jit(do_not_specialize=["n_rows", "out_row"])
-def _note_magnitudes(
+def _record_magnitudes(
     X: Pointer,
     out: Pointer,
     n_rows: Block,
@@ -71,6 +71,6 @@ def survey(X: Tensor, rows: Int64s, device: Device) -> tuple[Array, Array]:
     (n_rows, width), columns = X.shape, tile_columns(X.shape[1])
     both = take_rows(X, device.tensor(rows), X.new_zeros((len(rows) + 1, width)))
     grid = (programs(n_rows, _SCANNED_CELLS.value // columns),)
-    launch(_note_magnitudes, grid, X, both, n_rows, len(rows), width, columns, num_warps=8)
+    launch(_record_magnitudes, grid, X, both, n_rows, len(rows), width, columns, num_warps=8)
     on_host = both.cpu().numpy()
     return on_host[:-1], on_host[-1:]

@@ -1,1 +1,1 @@
-"""How does it run here: compile cache, threads and vector instructions."""
+"""What the other layers run on: the compiler and its cache, threads, arrays and files."""

@@ -17,7 +17,7 @@ _CHUNK_BYTES = 2**24
 
 
 def write_archive(path: str | os.PathLike[str], content: dict[str, Any]) -> None:
-    """`content` is JSON in which arrays may stand anywhere."""
+    """Write `content`, which is JSON in which arrays may stand anywhere."""
     arrays: dict[str, Array] = {}
 
     def encode(value: object) -> object:
@@ -51,7 +51,7 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
 
 
 def read_archive(path: str | os.PathLike[str], kind: str, version: int) -> dict[str, Any]:
-    """Never takes more memory for arrays than the file's size."""
+    """Read what `write_archive` wrote. The arrays never take more memory than the file's size."""
     with open(path, "rb") as file:
         try:
             archive = zipfile.ZipFile(file)

@@ -42,7 +42,7 @@ def frozen(array: Array) -> Array:
 
 
 def sample_rows(count: int, size: int) -> Int64s:
-    """Up to `size` rows, one from each equal stretch, with no period that data could share."""
+    """Up to `size` of `count` rows, evenly spread, at steps that no periodic data can match."""
     if count <= size:
         return np.arange(count)
     steps = np.arange(size)
@@ -51,5 +51,5 @@ def sample_rows(count: int, size: int) -> Int64s:
 
 
 def as_masks(flags: Array) -> Masks:
-    """A word for every 32 flags."""
+    """Pack flags into 32-bit masks, one bit for each."""
     return np.packbits(flags, bitorder="little").view("<u4")

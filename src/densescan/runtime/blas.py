@@ -1,4 +1,4 @@
-"""Keeps BLAS on one thread for small products. Its other threads would spin on, in our way."""
+"""Keeps BLAS on one thread for small products, as its idle threads would spin and slow ours."""
 
 import contextlib
 import functools
@@ -28,7 +28,7 @@ class _Guard:
             yield
 
     def reset(self) -> None:
-        """A forked child lacks the thread that held the guard."""
+        """Release the guard in a forked child, which lacks the thread that held it."""
         self._lock = threading.Lock()
         self._limit.close()
 

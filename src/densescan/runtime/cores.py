@@ -26,7 +26,7 @@ def usable_cores() -> int:
 
 
 def core_shares(n_threads: int) -> list[list[int]]:
-    """Cores for each thread alone, or none where that cannot be arranged.
+    """A disjoint set of cores for each thread. The sets are empty if threads cannot be pinned.
 
     In a virtual machine Linux often wakes two threads on one core and takes milliseconds to part
     them, which is as long as a whole pass over a million points.
@@ -38,7 +38,7 @@ def core_shares(n_threads: int) -> list[list[int]]:
 
 
 def keep_to(cores: list[int]) -> None:
-    """For the calling thread."""
+    """Pin the calling thread to these cores, if there are any."""
     if cores:
         with contextlib.suppress(OSError):
             os.sched_setaffinity(0, cores)
@@ -50,6 +50,6 @@ def _core_getter() -> Callable[[], int]:
 
 
 def own_share(shares: list[list[int]]) -> int:
-    """The one that the calling thread is running in."""
+    """The index of the share that holds the calling thread's core."""
     core = _core_getter()() if shares[0] else -1
     return next((at for at, cores in enumerate(shares) if core in cores), 0)

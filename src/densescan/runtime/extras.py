@@ -1,4 +1,4 @@
-"""Optional dependencies."""
+"""Imports optional dependencies, and says which extra to install if one is missing."""
 
 from importlib import import_module
 from typing import Any

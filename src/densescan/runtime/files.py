@@ -41,8 +41,8 @@ def _replacing(target: Path) -> Iterator[BinaryIO]:
 
 
 @contextlib.contextmanager
-def _pouring(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """By way of a file, because many writers seek."""
+def _copying_into(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Write to a pipe or a device by way of a temporary file, because many writers seek."""
     with open(path, "ab") as target, tempfile.TemporaryFile() as file:
         yield file
         file.seek(0)
@@ -51,9 +51,9 @@ def _pouring(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 @contextlib.contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the path's place, and its permissions, once it is complete."""
+    """Give a file to write. It replaces `path`, with the same permissions, once it is complete."""
     try:
-        with _pouring(path) if is_special(path) else _replacing(Path(path).resolve()) as file:
+        with _copying_into(path) if is_special(path) else _replacing(Path(path).resolve()) as file:
             yield file
     except OSError as error:
         raise type(error)(f"Cannot write {path}: {error.strerror or error}.") from None

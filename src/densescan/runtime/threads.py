@@ -1,4 +1,4 @@
-"""The threads of one job. Nothing outlives the job, so there is nothing for `fork` to break."""
+"""The thread pool of one job. Its threads end with the job, so `fork` has nothing to break."""
 
 import functools
 from collections import deque
@@ -46,7 +46,7 @@ class ThreadPool:
         return core_shares(self.size)
 
     def _hand_out(self, task: Callable[[], object], count: int) -> list[Future[object]]:
-        """To so many threads. The one that shares the caller's core is the last to get it."""
+        """Submit the task to `count` threads, last to the one that shares the caller's core."""
         first, futures = own_share(self._shares) + 1, []
         for turn in range(first, first + count):
             share = turn % self.size
@@ -57,6 +57,7 @@ class ThreadPool:
         return futures
 
     def threads_for(self, work: float) -> int:
+        """How many threads so much work, in elements, is worth."""
         wanted = int(work // _WORTH_A_THREAD)
         return min(wanted, self.size) if wanted > 1 else 1
 
@@ -80,19 +81,18 @@ class ThreadPool:
         self.split(fill, arrays_and_values[0][0].size, len(arrays_and_values) / 8)
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """The task's result for each item, in order."""
         results: dict[int, Result] = {}
 
         def do(at: int) -> None:
             results[at] = task(items[at])
 
-        self.run(
-            [functools.partial(do, at) for at in range(len(items))],
-            self.size if len(items) > 1 else 1,
-        )
+        threads = self.size if len(items) > 1 else 1
+        self.run([functools.partial(do, at) for at in range(len(items))], threads)
         return [results[at] for at in range(len(items))]
 
     def run(self, tasks: Iterable[Callable[[], object]], threads: int, label: str = "") -> None:
-        """Run brief tasks. With a label they get a progress bar, if the team is verbose."""
+        """Run brief tasks. With a label they get a progress bar, if the pool is verbose."""
         queue = deque(tasks)
         total = len(queue)
 
@@ -113,7 +113,7 @@ class ThreadPool:
             if self._verbose and label and total:
                 self.supervise(drain, threads, label, lambda: 1 - len(queue) / total)
                 return
-            # The caller works too, which spares it being woken, and the wait for a late helper.
+            # The caller works too, so it is never woken and need not wait for a late thread.
             helpers = self._hand_out(drain, threads - 1) if threads > 1 else []
             drain()
             for helper in helpers:

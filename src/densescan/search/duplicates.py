@@ -21,6 +21,7 @@ def duplicate_sample(n_rows: int) -> Int64s:
 
 
 def shows_duplicates(sample: Array, n_rows: int) -> bool:
+    """Whether the sample suggests that the `n_rows` have HEAVY copies each, or more."""
     # Among m of n rows with h copies each, about m²h / 2n pairs are equal.
     words = sample.view(np.uint32)
     multipliers = np.cumprod(np.full(words.shape[1], MIXER, np.uint64))
@@ -31,18 +32,18 @@ def shows_duplicates(sample: Array, n_rows: int) -> bool:
 
 @kernel
 def _find_earlier_copies(words: Array, table: Int32s, bits: int, first: Int64s, start: int) -> None:
-    """A slot remembers only its latest row. Missing a copy costs time, never a wrong label."""
+    """A bucket keeps only its latest row. Missing a copy costs time, never a wrong label."""
     for at in range(len(first)):
         row, code = start + at, 0
         for column in range(words.shape[1]):
             code = (code ^ code >> 32 ^ words[row, column]) * MIXER
-        slot = code >> 64 - bits & (1 << bits) - 1
+        bucket = code >> 64 - bits & (1 << bits) - 1
         column = 0
-        while column < words.shape[1] and words[row, column] == words[table[slot], column]:
+        while column < words.shape[1] and words[row, column] == words[table[bucket], column]:
             column += 1
         if column < words.shape[1]:
-            table[slot] = row
-        first[at] = table[slot]
+            table[bucket] = row
+        first[at] = table[bucket]
 
 
 def find_originals(X: Array, constraints: Constraints, pool: ThreadPool) -> Int64s | None:
@@ -55,9 +56,8 @@ def find_originals(X: Array, constraints: Constraints, pool: ThreadPool) -> Int6
         return None
     words = frozen(X.view(np.uint32))
     if len(constraints.limits):
-        words = frozen(
-            np.hstack([words, np.ascontiguousarray(constraints.values.T).view(np.uint32)])
-        )
+        values = np.ascontiguousarray(constraints.values.T)
+        words = frozen(np.hstack([words, values.view(np.uint32)]))
     originals = np.empty(len(X), np.int64)
 
     def find(start: int, stop: int) -> None:

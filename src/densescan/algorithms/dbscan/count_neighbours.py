@@ -1,14 +1,13 @@
-"""The first pass: which points are core."""
+"""The first pass: count or weigh each point's neighbours, to find the core points."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from densescan.algorithms.weights import Parts, weigh_cores
+from densescan.algorithms.weights import Slices, weigh_cores
 from densescan.runtime.arrays import Array, Doubles, Masks, aligned, as_masks
 from densescan.runtime.jit.compiler import inline
 from densescan.runtime.jit.lanes import (
-    ALL_LANES,
     LANES,
     Vector,
     convert,
@@ -27,9 +26,9 @@ from densescan.search.tree.walk import Scope, walk
 
 
 class Cores(NamedTuple):
-    masks: Masks  # [leaf]
+    masks: Masks  # [leaf]: the core points
     # [leaf, target leaf % LANES]: the queries with a neighbour in such a leaf. It is complete for
-    # the points that are not core, and spares the last pass nearly all of its pairs.
+    # the points that are not core, so the third pass need look in no other leaves.
     contacts: Masks
 
 
@@ -50,9 +49,6 @@ class CountVisitor(NamedTuple):
         _record(self, leaf, where(lanes, totals + self.node_weights[node], totals))
         store(self.contacts, (leaf, 0), load(self.contacts, (leaf, 0)) | lanes)
         return True
-
-    def candidates(self, query: int, target_leaf: int) -> int:
-        return ALL_LANES
 
     def take_block(self, leaf: int, lanes: int, target_leaf: int, near: Vector) -> None:
         self.contacts[leaf, target_leaf % LANES] |= lanes
@@ -75,6 +71,10 @@ def _record(visitor: CountVisitor, leaf: int, totals: Vector) -> None:
     visitor.counting[leaf] &= totals < visitor.enough
 
 
+def _everyone(search: Search) -> Masks:
+    return search.queries.members[: search.queries.n_leaves]
+
+
 def _count(
     search: Search,
     queries: Masks,
@@ -85,34 +85,36 @@ def _count(
 ) -> CountVisitor:
     """Sum each query's neighbours' weights, stopping once they reach `enough`."""
     targets = search.targets
-    n_leaves = len(targets.offsets)
+    n_leaves = targets.n_leaves
     node_weights = np.zeros(len(targets.members))
     node_weights[:n_leaves] = np.bitwise_count(targets.members[:n_leaves])
-    placed = np.empty(0)
+    by_position = np.empty(0)
     if weights is not None:
-        # Not only padding is absent: a stream also strikes out rows that have no direction.
+        # Padding weighs nothing, and nor do the zero rows that a stream strikes from its tree.
         present = np.unpackbits(targets.members[:n_leaves].view(np.uint8), bitorder="little")
-        placed = weights[targets.rows] * present
-        node_weights[:n_leaves] = placed.reshape(-1, LANES).sum(axis=1)
+        by_position = weights[targets.rows] * present
+        node_weights[:n_leaves] = by_position.reshape(-1, LANES).sum(axis=1)
     fold_up(targets, node_weights, np.add)
     totals = aligned((len(queries) * LANES,), np.float64)
     contacts = aligned((len(queries), LANES), np.uint32)
     pool.fill((totals, 0), (contacts, 0))
-    visitor = CountVisitor(queries.copy(), totals, enough, placed, node_weights, contacts)
+    visitor = CountVisitor(queries.copy(), totals, enough, by_position, node_weights, contacts)
     walk(search, visitor, pool, "Counting neighbours", scope)
     return visitor
 
 
 def find_obvious_cores(search: Search, min_samples: float, scope: Scope, pool: ThreadPool) -> Masks:
-    """Those with enough neighbours within a narrow scope."""
-    everyone = search.queries.members[: len(search.queries.offsets)]
+    """The points that have enough neighbours within a narrow scope already."""
+    everyone = _everyone(search)
     return everyone & ~_count(search, everyone, None, float(min_samples), pool, scope).counting
 
 
-def find_cores(search: Search, parts: Parts | None, min_samples: float, pool: ThreadPool) -> Cores:
-    """`parts` are the weights of the targets' rows."""
-    everyone = search.queries.members[: len(search.queries.offsets)]
-    if parts is None:
+def find_cores(
+    search: Search, slices: Slices | None, min_samples: float, pool: ThreadPool
+) -> Cores:
+    """Find the points whose neighbours weigh `min_samples` or more. `slices` go by row."""
+    everyone = _everyone(search)
+    if slices is None:
         counted = _count(search, everyone, None, min_samples, pool)
         return Cores(everyone & ~counted.counting, counted.contacts)
 
@@ -125,14 +127,12 @@ def find_cores(search: Search, parts: Parts | None, min_samples: float, pool: Th
             contacts.append(counted.contacts)
         return counted.totals
 
-    core = weigh_cores(sum_near, parts, min_samples)
+    core = weigh_cores(sum_near, slices, min_samples)
     return Cores(as_masks(core) & everyone, contacts[0])
 
 
 def sum_neighbours(
     search: Search, weights: Doubles | None, enough: float, pool: ThreadPool
 ) -> Doubles:
-    """By position: a running sum of the neighbours' weights, which stops once it is `enough`."""
-    return _count(
-        search, search.queries.members[: len(search.queries.offsets)], weights, enough, pool
-    ).totals
+    """For each query position, its neighbours' weight. A sum may stop once it is `enough`."""
+    return _count(search, _everyone(search), weights, enough, pool).totals

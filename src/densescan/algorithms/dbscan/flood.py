@@ -1,14 +1,13 @@
-"""DBSCAN on a graph that may be directed: the textbook flood, in row order."""
+"""DBSCAN on a graph that may be directed: the textbook's breadth-first flood, in row order."""
 
 import numpy as np
 
-from densescan.algorithms.dbscan.attach_borders import NO_NAME
-from densescan.algorithms.dbscan.labels import Assignment
-from densescan.algorithms.weights import Parts, sum_reaches
+from densescan.algorithms.dbscan.labels import NO_CLUSTER, Assignment
+from densescan.algorithms.weights import Slices, sum_reaches
 from densescan.inputs.constraints import Constraints
 from densescan.runtime.arrays import Array, Int32s, Int64s
 from densescan.runtime.jit.compiler import kernel
-from densescan.runtime.jit.lanes import LANES
+from densescan.runtime.jit.lanes import whole_vectors
 from densescan.runtime.threads import ThreadPool
 from densescan.search.graphs.edges import Edges, Graph, for_blocks
 
@@ -19,9 +18,9 @@ _KEPT_ANYWAY = 2**24
 
 @kernel
 def _flood(
-    starts: Int64s, targets: Int32s, core: Array, names: Int32s, queue: Int64s, seed: int, size: int
+    starts: Int64s, targets: Int32s, core: Array, codes: Int32s, queue: Int64s, seed: int, size: int
 ) -> tuple[int, int]:
-    """Spread names from the queued rows, then from later seeds, until a list is found missing.
+    """Spread clusters from the queued rows, then from later seeds, until a list is found missing.
 
     Returns the current seed, and how many rows at the queue's front need their lists. A core row
     always keeps its edge to itself, so an empty list is a missing one.
@@ -34,18 +33,16 @@ def _flood(
                 queue[missing], missing = row, missing + 1
             for edge in range(starts[row], starts[row + 1]):
                 target = targets[edge]
-                if names[target] == NO_NAME:
-                    names[target] = seed
+                if codes[target] == NO_CLUSTER:
+                    codes[target] = seed
                     queue[size], size = target, size + core[target]
-        while (
-            not missing
-            and seed < len(core)
-            and (seed < 0 or names[seed] != NO_NAME or not core[seed])
-        ):
-            seed += 1
-        if missing or seed == len(core):
+        if missing:
             return seed, missing
-        names[seed], queue[0], size = seed, seed, 1
+        while seed < len(core) and (seed < 0 or codes[seed] != NO_CLUSTER or not core[seed]):
+            seed += 1
+        if seed == len(core):
+            return seed, 0
+        codes[seed], queue[0], size = seed, seed, 1
 
 
 def flood_graph(
@@ -53,10 +50,11 @@ def flood_graph(
     n_rows: int,
     eps: float,
     constraints: Constraints,
-    parts: Parts | None,
+    slices: Slices | None,
     min_samples: float,
     pool: ThreadPool,
 ) -> Assignment:
+    """Count neighbours, keeping the cores' shorter lists, and then grow one cluster at a time."""
     core, lengths = np.zeros(n_rows, bool), np.zeros(n_rows + 1, np.int64)
     kept: dict[int, Array] = {}
     longest = max(_KEPT_PER_ROW, _KEPT_ANYWAY // n_rows)
@@ -66,30 +64,30 @@ def flood_graph(
         return edges.subset(rows[edges.places] != edges.targets)
 
     def count(rows: Int64s) -> None:
-        places, targets, _ = others(rows)
-        counts = np.bincount(places, minlength=len(rows))
-        sums = [part[rows] + np.bincount(places, part[targets], len(rows)) for part in parts or ()]
+        owners, targets, _ = others(rows)
+        counts = np.bincount(owners, minlength=len(rows))
+        sums = [each[rows] + np.bincount(owners, each[targets], len(rows)) for each in slices or ()]
         core[rows] = sum_reaches(sums or [counts + 1], min_samples)
         keep = core[rows] & (counts <= longest)
         lengths[rows + 1] = keep * (counts + 1)
         ends = np.cumsum(counts[keep])
-        kept[rows[0]] = np.insert(targets[keep[places]].astype(np.int32), ends, rows[keep])
+        kept[rows[0]] = np.insert(targets[keep[owners]].astype(np.int32), ends, rows[keep])
 
     for_blocks(graph, np.arange(n_rows), count, pool, "Counting neighbours")
     starts, targets = np.cumsum(lengths), np.concatenate([kept.pop(row) for row in sorted(kept)])
-    names = np.full(-(-n_rows // LANES) * LANES, NO_NAME, np.int32)
+    codes = np.full(whole_vectors(n_rows), NO_CLUSTER, np.int32)
     queue, seed, size = np.empty(n_rows + 1, np.int64), -1, 0
     while True:
-        seed, missing = _flood(starts, targets, core, names, queue, seed, size)
+        seed, missing = _flood(starts, targets, core, codes, queue, seed, size)
         if not missing:
             break
-        reached, unnamed = np.zeros(n_rows, bool), names[:n_rows] == NO_NAME
-        rows = np.sort(queue[: missing if unnamed.any() else 0])
+        reached, unassigned = np.zeros(n_rows, bool), codes[:n_rows] == NO_CLUSTER
+        rows = np.sort(queue[: missing if unassigned.any() else 0])
         for_blocks(graph, rows, lambda block: reached.put(others(block).targets, True), pool)  # noqa: B023
-        new = np.flatnonzero(reached & unnamed)
-        names[new] = seed
+        new = np.flatnonzero(reached & unassigned)
+        codes[new] = seed
         size = int(core[new].sum())
         queue[:size] = new[core[new]]
-    names[:n_rows][~core] ^= -1
-    names[n_rows:] ^= -1
-    return Assignment(names, n_rows)
+    codes[:n_rows][~core] ^= -1  # The complement, as `Assignment` has it.
+    codes[n_rows:] ^= -1
+    return Assignment(codes, n_rows)

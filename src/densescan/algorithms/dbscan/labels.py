@@ -1,11 +1,14 @@
-"""From components to labels: name each by its smallest core row, then number the names."""
+"""From components to labels: find each cluster's representative, then number the clusters.
+
+A cluster's representative is its smallest core row, so representatives sort as the labels do.
+Until the clusters are numbered, a "cluster" in the passes is its representative.
+"""
 
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from densescan.algorithms.dbscan.attach_borders import NO_NAME, Named
 from densescan.runtime.arrays import Array, Int32s, Int64s, Masks
 from densescan.runtime.jit.compiler import inline, kernel
 from densescan.runtime.jit.lanes import (
@@ -18,14 +21,21 @@ from densescan.runtime.jit.lanes import (
     spread,
     store,
     where,
+    whole_vectors,
 )
 from densescan.runtime.jit.machine import atomic_min, first_lane, lanes_in, prefetch, signed
 from densescan.runtime.threads import ThreadPool
-from densescan.search.tree.boxes import Tree
+from densescan.search.tree.boxes import PREFETCH_AHEAD, Tree
 
-_PREFETCH_AHEAD = 2 * LANES
+NO_CLUSTER = np.iinfo(np.int32).max
+NOISE = ~NO_CLUSTER
 
-NOISE = ~NO_NAME
+
+class Representatives(NamedTuple):
+    """The clusters of a tree's core points."""
+
+    clusters: Int32s  # [position]; NO_CLUSTER unless core
+    lowest: Int32s  # [node]: the lowest of those, filled in only for the leaves
 
 
 class Assignment(NamedTuple):
@@ -40,7 +50,7 @@ class Assignment(NamedTuple):
 
     @classmethod
     def all_noise(cls, n_rows: int) -> "Assignment":
-        return cls(np.full(n_rows + -n_rows % LANES, NOISE, np.int32), n_rows)
+        return cls(np.full(whole_vectors(n_rows), NOISE, np.int32), n_rows)
 
     @property
     def codes(self) -> Int32s:
@@ -55,58 +65,63 @@ class Assignment(NamedTuple):
 
 
 @kernel
-def _name_leaves(
-    rows: Int32s,
-    roots: Int32s,
-    first_rows: Int32s,
-    named: Named,
-    settled: bool,
-    start: int,
-    stop: int,
+def _find_first_rows(
+    rows: Int32s, found: Representatives, first_rows: Int32s, settled: bool, start: int, stop: int
 ) -> None:
-    """Offer each leaf's rows to their roots; once `settled`, read the winners back."""
+    """Record the smallest row under each root. Once that is `settled`, replace the roots by it."""
     for leaf in range(start, stop):
-        leaf_roots, names = load(roots, leaf * LANES), spread(np.int32(NO_NAME))
-        lanes = leaf_roots >= 0
+        roots, clusters = load(found.clusters, leaf * LANES), spread(np.int32(NO_CLUSTER))
+        lanes = roots >= 0
         while lanes:
-            root = lane_of(leaf_roots, first_lane(lanes))
-            group = leaf_roots == root
+            root = lane_of(roots, first_lane(lanes))
+            group = roots == root
             lanes &= ~group
             if settled:
-                names = where(group, first_rows[root], names)
+                clusters = where(group, first_rows[root], clusters)
             elif group & (load(rows, leaf * LANES) < first_rows[root]):
-                first_row = smallest_of(where(group, load(rows, leaf * LANES), NO_NAME))
+                first_row = smallest_of(where(group, load(rows, leaf * LANES), NO_CLUSTER))
                 atomic_min(first_rows, root, first_row)
         if settled:
-            store(named.names, leaf * LANES, names)
-            named.lowest[leaf] = smallest_of(names)
+            store(found.clusters, leaf * LANES, clusters)
+            found.lowest[leaf] = smallest_of(clusters)
 
 
-def name_components(tree: Tree, roots: Int32s, first_rows: Int32s, pool: ThreadPool) -> Named:
-    """Overwrites `roots` with the names. `first_rows` is scratch, filled with NO_NAME."""
-    named = Named(roots, np.empty_like(tree.first_child))
+def find_representatives(
+    tree: Tree, roots: Int32s, scratch: Int32s, pool: ThreadPool
+) -> Representatives:
+    """Overwrite each of the `roots` with its representative. `scratch` must hold NO_CLUSTER."""
+    found = Representatives(roots, np.empty_like(tree.first_child))
     for settled in (False, True):
-        task = functools.partial(_name_leaves, tree.rows, roots, first_rows, named, settled)
-        pool.split(task, len(tree.offsets), LANES / 2)
-    return named
+        task = functools.partial(_find_first_rows, tree.rows, found, scratch, settled)
+        pool.split(task, tree.n_leaves, LANES / 2)
+    return found
 
 
 @kernel
-def scatter_names(
-    rows: Int32s, names: Int32s, border_names: Int32s, by_row: Int32s, start: int, stop: int
+def _scatter_codes(
+    rows: Int32s, cores: Int32s, borders: Int32s, by_row: Int32s, start: int, stop: int
 ) -> None:
     for at in range(start, stop):
-        if at + _PREFETCH_AHEAD < stop:
-            prefetch(by_row, rows[at + _PREFETCH_AHEAD])
-        by_row[rows[at]] = names[at] if names[at] != NO_NAME else ~border_names[at]
+        if at + PREFETCH_AHEAD < stop:
+            prefetch(by_row, rows[at + PREFETCH_AHEAD])
+        by_row[rows[at]] = cores[at] if cores[at] != NO_CLUSTER else ~borders[at]
+
+
+def assign_rows(
+    rows: Int32s, cores: Int32s, borders: Int32s, out: Int32s, pool: ThreadPool
+) -> Assignment:
+    """Put the clusters of the core and the border points, given in the order of `rows`, by row."""
+    out[len(rows) :] = NOISE
+    pool.split(functools.partial(_scatter_codes, rows, cores, borders, out), len(rows), 2)
+    return Assignment(out, len(rows))
 
 
 @kernel
 def _mark_rows(by_row: Int32s, marks: Masks, start: int, stop: int) -> None:
     for block in range(start, stop):
-        names = load(by_row, block * LANES)
-        marks[0, block] = names == lane_numbers() + block * LANES
-        marks[1, block] = names >= 0
+        codes = load(by_row, block * LANES)
+        marks[0, block] = codes == lane_numbers() + block * LANES
+        marks[1, block] = codes >= 0
 
 
 @inline
@@ -121,16 +136,17 @@ def _list_rows(first: int, lanes: int, rows: Array, at: int) -> None:
 def _write_labels(
     by_row: Int32s, marks: Masks, before: Array, out: tuple[Array, ...], start: int, stop: int
 ) -> None:
+    """A cluster's label is the number of representatives that come before its own."""
     labels, cores, others = out
     for block in range(start, stop):
         first = block * LANES
         for row in range(first, first + LANES):
-            name = signed(by_row[row])
-            name ^= name >> 63
-            noise = name == NO_NAME
-            name = 0 if noise else name
-            earlier = marks[0, name // LANES] & (1 << name % LANES) - 1
-            label = before[0, name // LANES] + lanes_in(earlier)
+            cluster = signed(by_row[row])
+            cluster ^= cluster >> 63
+            noise = cluster == NO_CLUSTER
+            cluster = 0 if noise else cluster
+            earlier = marks[0, cluster // LANES] & (1 << cluster % LANES) - 1
+            label = before[0, cluster // LANES] + lanes_in(earlier)
             labels[row] = -1 if noise else label
         core = signed(marks[1, block])
         _list_rows(first, core, cores, before[1, block])
@@ -138,10 +154,10 @@ def _write_labels(
 
 
 def number_clusters(assignment: Assignment, pool: ThreadPool) -> tuple[Int64s, Int64s, Int64s]:
-    """The labels, the core rows and the other rows."""
+    """Number the clusters from 0. Returns the labels, the core rows and the other rows."""
     by_row, n_rows = assignment
     n_blocks = len(by_row) // LANES
-    marks = np.empty((2, n_blocks), np.uint32)  # Rows that name a cluster; core rows.
+    marks = np.empty((2, n_blocks), np.uint32)  # Representatives; core rows.
     pool.split(functools.partial(_mark_rows, by_row, marks), n_blocks, LANES / 8)
     before = np.zeros((2, n_blocks + 1), np.int64)
     np.cumsum(np.bitwise_count(marks), axis=1, out=before[:, 1:])

@@ -1,4 +1,4 @@
-"""The second pass: which core points are connected."""
+"""The second pass: join neighbouring core points into clusters, with a union-find."""
 
 import functools
 from typing import NamedTuple
@@ -41,9 +41,12 @@ def lanes_with(parents: Int32s, leaf: int, parent: int) -> int:
 
 @range_visitor
 class LinkVisitor(NamedTuple):
-    """Of two components, the one that began the round with the larger root seeks the other.
+    """Of two components, only the one that began the round with the larger root searches.
 
-    So each pair is tested once, and a giant component, whose root is small, seeks nothing.
+    So each pair is tested once. A very large component has a small root, and skips nearly all of
+    this search, because the smaller components will find it.
+
+    It takes no whole nodes: the first block joins the two, and `narrow` then drops the rest.
     """
 
     core: Masks
@@ -60,9 +63,6 @@ class LinkVisitor(NamedTuple):
         if self.lowest[node] == self.highest[node]:
             lanes &= ~lanes_with(self.parents, leaf, find(self.parents, self.lowest[node]))
         return lanes
-
-    def take_node(self, leaf: int, lanes: int, node: int) -> bool:
-        return False  # Its first block joins the two, and then `narrow` drops the rest.
 
     def candidates(self, query: int, target_leaf: int) -> int:
         return self.core[target_leaf] & ~lanes_with(self.parents, target_leaf, self.parents[query])
@@ -82,7 +82,8 @@ class LinkVisitor(NamedTuple):
                 other = self.parents[target_leaf * LANES + first_lane(reached)]
                 reached &= (reached - 1) & ~lanes_with(self.parents, target_leaf, other)
                 root = unite(self.parents, root, other)
-            # A shortcut for `narrow`. Another thread may be hooking the root itself.
+            # Point the group at its root, to help `narrow`. Another thread may be giving the root a
+            # parent, so its own entry is left alone.
             if root // LANES == leaf:
                 group &= ~(1 << root % LANES)
             store_where(self.parents, leaf * LANES, group, root)
@@ -90,7 +91,7 @@ class LinkVisitor(NamedTuple):
 
 @inline
 def _flood_leaf(parents: Int32s, leaf: int, core: int, near: Vector) -> None:
-    """The first round, in which no other thread touches the leaf."""
+    """Link the cores within one leaf. In this first round no other thread touches the leaf."""
     while core:
         component, grown = 0, core & -core
         while grown != component:
@@ -101,7 +102,8 @@ def _flood_leaf(parents: Int32s, leaf: int, core: int, near: Vector) -> None:
 
 
 @kernel
-def _note_roots(visitor: LinkVisitor, start: int, stop: int) -> None:
+def _record_roots(visitor: LinkVisitor, start: int, stop: int) -> None:
+    """After a round, record each core's root, and each leaf's range of roots."""
     for leaf in range(start, stop):
         core = lanes = signed(visitor.core[leaf])
         parents, roots = load(visitor.parents, leaf * LANES), spread(np.int32(-1))
@@ -126,17 +128,17 @@ def link_cores(
     tree = search.targets
     parents, roots = (aligned(tree.rows.shape, np.int32) for _ in range(2))
 
-    def start_apart(start: int, stop: int) -> None:
+    def make_singletons(start: int, stop: int) -> None:
         parents[start:stop] = np.arange(start, stop, dtype=np.int32)
         roots[start:stop] = 0
 
-    pool.split(start_apart, len(parents), 0.5)
+    pool.split(make_singletons, len(parents), 0.5)
     lowest, highest = np.full_like(tree.first_child, -1), np.zeros_like(tree.first_child)
     for scope, done in rounds:
         visitor = LinkVisitor(core, parents, roots, lowest, highest, done)
         if core.any():
             walk(search, visitor, pool, "Linking cores", scope)
-        pool.split(functools.partial(_note_roots, visitor), len(core), LANES)
+        pool.split(functools.partial(_record_roots, visitor), len(core), LANES)
         fold_up(tree, lowest, np.minimum)
         fold_up(tree, highest, np.maximum)
     return roots

@@ -1,8 +1,9 @@
-"""DBSCAN's three passes as one, for searches in which testing a pair is dear.
+"""DBSCAN's three passes as one, for searches in which testing a pair is expensive.
 
-A look round each point settles the dense parts. After that, each pair is tested at most once, and
-counts for both ends. It joins them if both are core by then, and is kept otherwise. A point is
-short of neighbours only `min_samples - 1` times, which bounds the pairs that are kept.
+A short search around each point first settles the dense regions. After that, each pair is tested
+at most once, and counts for both ends. It joins them if both are core by then, and is kept for
+later otherwise. A point is short of neighbours only `min_samples - 1` times, which bounds the
+pairs that are kept.
 """
 
 import functools
@@ -10,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from densescan.algorithms.dbscan.attach_borders import NO_NAME
 from densescan.algorithms.dbscan.count_neighbours import find_obvious_cores
+from densescan.algorithms.dbscan.labels import NO_CLUSTER
 from densescan.algorithms.dbscan.link_cores import NEARBY_ROUNDS, lanes_with, link_cores
 from densescan.algorithms.union_find import find, unite
 from densescan.runtime.arrays import Int32s, Int64s
@@ -19,12 +20,12 @@ from densescan.runtime.jit.compiler import inline, kernel
 from densescan.runtime.jit.lanes import LANES, Vector, lane_of, load
 from densescan.runtime.jit.machine import atomic_add, first_lane, shared_read, signed
 from densescan.runtime.threads import ThreadPool
-from densescan.search.tree.boxes import Tree, fold_up
+from densescan.search.tree.boxes import reduce_by_node
 from densescan.search.tree.visitor import Search, range_visitor
 from densescan.search.tree.walk import Scope, walk
 
 _MOST_SAMPLES = 64
-_FEW_FAMILIES = 8 * LANES * LANES  # Rows. Below this, a look round a family is much of the job.
+_FEW_FAMILIES = 8 * LANES * LANES  # With fewer rows, a search of Scope.FAMILY is not short.
 _FEWEST_AXES = 8  # With fewer, walking three times costs less than keeping pairs.
 
 
@@ -35,13 +36,13 @@ def suits_one_pass(search: Search, min_samples: float) -> bool:
 
 @range_visitor
 class OnePassVisitor(NamedTuple):
-    """Of each pair, the end with the higher rank seeks the other."""
+    """Of each pair, only the point with the higher rank searches for the other."""
 
     lacking: Int32s  # [position]: the neighbours that it still needs, if above 0
     parents: Int32s
-    ranks: Int32s  # [position]: itself, or -1 in a giant component, which then seeks nothing
+    ranks: Int32s  # [position]: the position itself, or -1 for a point that does not search
     lowest_ranks: Int32s  # [node]
-    common_roots: Int32s  # [node]: of all its points as the pass began, or -1
+    common_roots: Int32s  # [node]: the root that all its points shared at the start, or -1
     kept: Int32s  # [pair, end]
     n_kept: Int64s
 
@@ -50,9 +51,6 @@ class OnePassVisitor(NamedTuple):
         if lanes and self.common_roots[node] >= 0:
             lanes &= ~lanes_with(self.parents, leaf, find(self.parents, self.common_roots[node]))
         return lanes
-
-    def take_node(self, leaf: int, lanes: int, node: int) -> bool:
-        return False
 
     def candidates(self, query: int, target_leaf: int) -> int:
         sought = load(self.ranks, target_leaf * LANES) < self.ranks[query]
@@ -72,13 +70,13 @@ class OnePassVisitor(NamedTuple):
                     continue
                 root = unite(self.parents, query, target)
                 pairs &= ~lanes_with(self.parents, target_leaf, root)
-                if root != query:  # A shortcut. Another thread may be hooking the root itself.
+                if root != query:  # Shorten the path. A root's own entry belongs to `unite`.
                     self.parents[query] = root
 
 
 @inline
 def _was_lacking(lacking: Int32s, point: int) -> bool:
-    """Counts one more neighbour."""
+    """Count one more neighbour for the point, and say whether it still needed one."""
     return shared_read(lacking, point) > 0 and atomic_add(lacking, point, -1) > 0
 
 
@@ -95,17 +93,13 @@ def _final_roots(lacking: Int32s, parents: Int32s, roots: Int32s, start: int, st
         roots[point] = find(parents, point) if lacking[point] <= 0 else -1
 
 
-def _by_node(tree: Tree, values: Int32s, pick: np.ufunc) -> Int32s:
-    folded = np.zeros_like(tree.first_child)
-    folded[: len(tree.offsets)] = pick.reduceat(values, np.arange(0, len(values), LANES))
-    fold_up(tree, folded, pick)
-    return folded
-
-
 def link_in_one_pass(
     search: Search, n_rows: int, min_samples: int, pool: ThreadPool
 ) -> tuple[Int32s, Int32s]:
-    """The roots, as `link_cores` gives them, and pairs that include all of the other points'."""
+    """The roots, as `link_cores` gives them, and the pairs kept for `attach_kept`.
+
+    Those include every pair with an end that is not core.
+    """
     tree = search.targets
     scope = Scope.FAMILY if n_rows > _FEW_FAMILIES else Scope.OWN_LEAF
     obvious = find_obvious_cores(search, min_samples, scope, pool)
@@ -114,14 +108,17 @@ def link_in_one_pass(
     lacking[n_rows:] = 1
     ranks = np.arange(len(roots), dtype=np.int32)
     parents = np.where(roots < 0, ranks, roots)
-    # Testing the rest against everything is then less work than testing half of all pairs.
+    # A component with most of the rows does not search, because the other points will find it.
+    # Testing those against everything is less work than testing half of all pairs.
     sizes = np.bincount(parents)
     if 2 * sizes.max() > n_rows > 1:
         ranks[parents == sizes.argmax()] = -1
-    lowest, highest = (_by_node(tree, parents[:n_rows], pick) for pick in (np.minimum, np.maximum))
+    lowest = reduce_by_node(tree, parents[:n_rows], np.minimum)
+    highest = reduce_by_node(tree, parents[:n_rows], np.maximum)
+    common_roots = np.where(lowest == highest, lowest, np.int32(-1))
+    lowest_ranks = reduce_by_node(tree, ranks, np.minimum)
     kept, n_kept = np.empty((lacking.sum(), 2), np.int32), np.zeros(1, np.int64)
-    by_node = _by_node(tree, ranks, np.minimum), np.where(lowest == highest, lowest, np.int32(-1))
-    visitor = OnePassVisitor(lacking, parents, ranks, *by_node, kept, n_kept)
+    visitor = OnePassVisitor(lacking, parents, ranks, lowest_ranks, common_roots, kept, n_kept)
     walk(search, visitor, pool, "Finding neighbours")
     kept = kept[: n_kept[0]]
     pool.split(functools.partial(_link_kept, lacking, parents, kept), len(kept), 10)
@@ -130,9 +127,10 @@ def link_in_one_pass(
 
 
 @kernel
-def attach_kept(kept: Int32s, names: Int32s, best: Int32s) -> None:
+def attach_kept(kept: Int32s, clusters: Int32s, best: Int32s) -> None:
+    """Lower `best`, for each point that is not core, to the lowest cluster among its kept pairs."""
     for pair in range(len(kept)):
         for end in range(2):
-            point, name = kept[pair, end], names[kept[pair, 1 - end]]
-            if names[point] == NO_NAME and name < best[point]:
-                best[point] = name
+            point, cluster = kept[pair, end], clusters[kept[pair, 1 - end]]
+            if clusters[point] == NO_CLUSTER and cluster < best[point]:
+                best[point] = cluster

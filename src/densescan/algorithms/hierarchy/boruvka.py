@@ -18,38 +18,42 @@ from densescan.runtime.jit.machine import atomic_min, first_lane, float_bits, si
 from densescan.runtime.threads import ThreadPool
 from densescan.search.knn.in_tree import SelfJoin
 from densescan.search.knn.lists import NearestLists
-from densescan.search.knn.visitor import Ruler, knn_visitor, radius_for
-from densescan.search.tree.boxes import fold_up
+from densescan.search.knn.visitor import RadiusScaling, knn_visitor, radius_for
+from densescan.search.tree.boxes import fold_up, reduce_by_node
 from densescan.search.tree.visitor import Search
 from densescan.search.tree.walk import walk
 
+_IN_LIST, _LIST_USED_UP = -2, -1  # Whether a point's k-NN list may still hold an edge out.
 
-class Spanning(NamedTuple):
+
+class SpanningTree(NamedTuple):
     ends: Array  # [edge, 2]
     weights: Doubles
 
 
 @knn_visitor
 class BoruvkaVisitor(NamedTuple):
+    """Finds each component's lightest edge to another component."""
+
     radii: Singles
-    seeking: Masks  # [leaf]: the points that could still lighten their component's edge
-    cores: Doubles  # [position], like the next four
+    seeking: Masks  # [leaf]: the points that could still find their component a lighter edge
+    cores: Doubles  # [position], like the next four: the core distance
     components: Int32s
     floors: Doubles  # No edge out of the point is lighter.
     weights: Doubles  # Of the lightest edge known out of the point...
-    partners: Int32s  # ...and where it leads.
+    partners: Int32s  # ...and where it leads, or else _IN_LIST or _LIST_USED_UP.
     lightest: Doubles  # [component]
     lightest_bits: Int64s  # The same memory: positive floats sort as their bits do.
     lowest: Int32s  # [node]: the range of its components
     highest: Int32s
-    least_cores: Doubles
+    least_cores: Doubles  # [node]
     root: int
     alpha: float
-    ruler: Ruler
+    scaling: RadiusScaling
 
     def narrow(self, leaf: int, lanes: int, node: int) -> int:
         if node == self.root:
-            _catch_up(self, leaf)
+            _refresh_radii(self, leaf)
         lanes &= self.seeking[leaf]
         if lanes and self.lowest[node] == self.highest[node]:
             lanes &= load(self.components, leaf * LANES) != self.lowest[node]
@@ -64,12 +68,13 @@ class BoruvkaVisitor(NamedTuple):
 
     def offer(self, search: Search, query: int, target: int, distance: float) -> None:
         _consider(self, query, target, _weight(self, query, target, distance))
-        if not _aim(self, query):
+        if not _set_radius(self, query):
             self.seeking[query // LANES] &= ~(1 << query % LANES)
 
 
 @inline
 def _weight(state: BoruvkaVisitor, point: int, other: int, distance: float) -> float:
+    """The mutual reachability distance of a pair."""
     weight = distance / state.alpha
     weight = state.cores[point] if state.cores[point] > weight else weight
     return state.cores[other] if state.cores[other] > weight else weight
@@ -84,20 +89,20 @@ def _consider(state: BoruvkaVisitor, point: int, other: int, weight: float) -> N
 
 
 @inline
-def _aim(state: BoruvkaVisitor, point: int) -> bool:
-    """Look no farther than the component's lightest edge, and say whether to look at all."""
+def _set_radius(state: BoruvkaVisitor, point: int) -> bool:
+    """Limit the point's search to its component's lightest edge, and say whether to search."""
     lightest = state.lightest[state.components[point]]
     looking = state.floors[point] < lightest
-    state.radii[point] = radius_for(state.ruler, lightest * state.alpha) if looking else 0.0
+    state.radii[point] = radius_for(state.scaling, lightest * state.alpha) if looking else 0.0
     return looking
 
 
 @inline
-def _catch_up(state: BoruvkaVisitor, leaf: int) -> None:
-    """Other leaves may have found lighter edges meanwhile."""
+def _refresh_radii(state: BoruvkaVisitor, leaf: int) -> None:
+    """Shrink the leaf's radii, since other leaves may have found lighter edges meanwhile."""
     lanes = signed(state.seeking[leaf])
     while lanes:
-        if not _aim(state, leaf * LANES + first_lane(lanes)):
+        if not _set_radius(state, leaf * LANES + first_lane(lanes)):
             state.seeking[leaf] &= ~(lanes & -lanes)
         lanes &= lanes - 1
 
@@ -109,20 +114,19 @@ def _use_known_edges(
     """Start a round from the last one's edges and the lists of nearest neighbours."""
     size = len(lists.targets)
     for leaf in range(start, stop):
-        for point in range(
-            leaf * LANES, leaf * LANES + LANES if leaf * LANES + LANES < size else size
-        ):
+        end = leaf * LANES + LANES
+        for point in range(leaf * LANES, end if end < size else size):
             component, partner = state.components[point], state.partners[point]
             if partner >= 0 and state.components[partner] != component:
                 if state.weights[point] < state.lightest[component]:
                     atomic_min(state.lightest_bits, component, float_bits(state.weights[point]))
                 continue
-            state.weights[point], state.partners[point] = math.inf, -1
-            if partner == -1 or state.floors[point] >= state.lightest[component]:
-                state.partners[point] = -1 if partner == -1 else -2
+            state.weights[point], state.partners[point] = math.inf, _LIST_USED_UP
+            if partner == _LIST_USED_UP or state.floors[point] >= state.lightest[component]:
+                state.partners[point] = _LIST_USED_UP if partner == _LIST_USED_UP else _IN_LIST
                 continue
             best, least = 0, math.inf
-            for rank in range(lists.targets.shape[1]):  # Without branches, which would be guesses.
+            for rank in range(lists.targets.shape[1]):  # Branches here would be mispredicted.
                 other = signed(lists.targets[point, rank])
                 other = other if other < size else point
                 weight = _weight(state, point, other, lists.distances[point, rank])
@@ -136,7 +140,7 @@ def _use_known_edges(
 
 
 @kernel
-def _join(state: BoruvkaVisitor, parents: Int32s, tree: Spanning, n_edges: int) -> int:
+def _add_edges(state: BoruvkaVisitor, parents: Int32s, tree: SpanningTree, n_edges: int) -> int:
     """Add one edge for each component, and return the edges so far.
 
     With only one each, a cycle's edges all weigh the same, so any of them may be left out.
@@ -163,16 +167,13 @@ def _join(state: BoruvkaVisitor, parents: Int32s, tree: Spanning, n_edges: int) 
 
 
 def spanning_tree(
-    space: SelfJoin, cores: Doubles, lists: NearestLists, alpha: float, pool: ThreadPool
-) -> Spanning:
-    """Over positions."""
-    size, tree = space.size, space.search.targets
-    padded, n_leaves = len(tree.rows), len(tree.offsets)
+    join: SelfJoin, cores: Doubles, lists: NearestLists, alpha: float, pool: ThreadPool
+) -> SpanningTree:
+    """The minimum spanning tree over the join's positions. `cores` are the core distances."""
+    size, tree = join.size, join.search.targets
+    padded, n_leaves = len(tree.rows), tree.n_leaves
     cores = np.pad(cores, (0, padded - size), constant_values=np.inf)
     lightest = np.full(padded, np.inf)
-    least_cores = np.zeros(len(tree.members))
-    least_cores[:n_leaves] = np.minimum.reduceat(cores, np.arange(0, padded, LANES))
-    fold_up(tree, least_cores, np.minimum)
     state = BoruvkaVisitor(
         radii=np.zeros(padded, np.float32),
         seeking=np.zeros(n_leaves, np.uint32),
@@ -180,24 +181,23 @@ def spanning_tree(
         components=np.arange(padded, dtype=np.int32),
         floors=cores.copy(),
         weights=np.full(padded, np.inf),
-        partners=np.full(padded, -2, np.int32),  # -2: look in the list; -1: it is used up.
+        partners=np.full(padded, _IN_LIST, np.int32),
         lightest=lightest,
         lightest_bits=lightest.view(np.int64),
         lowest=np.zeros_like(tree.first_child),
         highest=np.zeros_like(tree.first_child),
-        least_cores=least_cores,
+        least_cores=reduce_by_node(tree, cores, np.minimum),
         root=int(tree.level_starts[-1]),
         alpha=alpha,
-        ruler=space.ruler,
+        scaling=join.scaling,
     )
     parents, n_edges = np.arange(size, dtype=np.int32), 0
-    spanning = Spanning(np.empty((size - 1, 2), np.int64), np.empty(size - 1))
+    spanning = SpanningTree(np.empty((size - 1, 2), np.int64), np.empty(size - 1))
     while n_edges < size - 1:
-        pool.split(
-            functools.partial(_use_known_edges, state, lists, tree.members), n_leaves, 10 * LANES
-        )
+        task = functools.partial(_use_known_edges, state, lists, tree.members)
+        pool.split(task, n_leaves, 10 * LANES)
         fold_up(tree, state.lowest, np.minimum)
         fold_up(tree, state.highest, np.maximum)
-        walk(space.search, state, pool, "Building the spanning tree", effort=4)
-        n_edges = _join(state, parents, spanning, n_edges)
+        walk(join.search, state, pool, "Building the spanning tree", effort=4)
+        n_edges = _add_edges(state, parents, spanning, n_edges)
     return spanning

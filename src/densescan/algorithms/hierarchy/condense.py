@@ -12,23 +12,27 @@ from densescan.runtime.arrays import Doubles, Int64s
 from densescan.runtime.jit.compiler import inline, kernel
 
 
-class Condensed(NamedTuple):
+class CondensedTree(NamedTuple):
     """Clusters come after their children, and the root last. Levels are distances."""
 
     parents: Int64s  # -1 for the root
     sizes: Int64s  # At birth.
-    births: Doubles  # Where it parts from its siblings; infinite for the root.
-    deaths: Doubles  # Where it splits or dissolves.
-    masses: Doubles  # The sum over its points of 1 / the level at which they leave it.
+    births: Doubles  # The level at which it parts from its siblings; infinite for the root.
+    deaths: Doubles  # The level at which it splits or dissolves.
+    masses: Doubles  # The sum over its points of λ, which is 1 / the level at which they leave it.
     homes: Int64s  # [place]: the last cluster that holds the point
-    exits: Doubles  # [place]: where it leaves that
+    exits: Doubles  # [place]: the level at which the point leaves that cluster
 
 
 @inline
-def _close(
-    tree: Condensed, runs: Int64s, first: int, last: int, end: int, level: float, count: int
+def _merge_runs(
+    tree: CondensedTree, runs: Int64s, first: int, last: int, end: int, level: float, count: int
 ) -> int:
-    """Join runs `first` to `last` into one that is large enough. Returns the clusters so far."""
+    """Merge runs `first` to `last`, which together are large enough to be a cluster.
+
+    If exactly one of them is a cluster, it grows. Otherwise a new one starts. Returns the number
+    of clusters so far.
+    """
     n_clusters, cluster = 0, count
     for run in range(first, last + 1):
         if runs[run, 1] >= 0:
@@ -49,8 +53,12 @@ def _close(
 
 
 @kernel
-def _condense(gaps: Doubles, least_size: int, runs: Int64s, tree: Condensed) -> int:
-    """One pass with a stack of runs, each a start and a cluster or -1, whose gaps never rise."""
+def _condense(gaps: Doubles, least_size: int, runs: Int64s, tree: CondensedTree) -> int:
+    """Go through the dendrogram once, and return the number of clusters.
+
+    `runs` is a stack of the stretches that are not merged yet. Each has its first place and its
+    cluster, or -1 if it is too small. The gaps between them never rise towards the top.
+    """
     size, top, count = len(gaps), -1, 0
     for end in range(1, size + 1):
         top += 1
@@ -60,12 +68,13 @@ def _condense(gaps: Doubles, least_size: int, runs: Int64s, tree: Condensed) -> 
             while first > 0 and gaps[runs[first, 0]] == level:
                 first -= 1
             if end - runs[first, 0] >= least_size:
-                count = _close(tree, runs, first, top, end, level, count)
+                count = _merge_runs(tree, runs, first, top, end, level, count)
             top = first
     return count
 
 
-def condense(dendrogram: Dendrogram, least_size: int) -> Condensed:
+def condense(dendrogram: Dendrogram, least_size: int) -> CondensedTree:
+    """Keep only the splits of the dendrogram whose sides have `least_size` points or more."""
     size = len(dendrogram.rows)
     least_size = max(min(least_size, size), 2)
     most = 2 * (size // least_size) + 1
@@ -76,7 +85,7 @@ def condense(dendrogram: Dendrogram, least_size: int) -> Condensed:
         "deaths": np.zeros(most),
         "masses": np.zeros(most),
     }
-    tree = Condensed(**by_cluster, homes=np.zeros(size, np.int64), exits=np.zeros(size))
+    tree = CondensedTree(**by_cluster, homes=np.zeros(size, np.int64), exits=np.zeros(size))
     count = _condense(dendrogram.gaps, least_size, np.empty((size, 2), np.int64), tree)
     return tree._replace(**{name: values[:count] for name, values in by_cluster.items()})
 
@@ -92,15 +101,15 @@ def _closeness(nearest: Doubles, exits: Doubles) -> Doubles:
     return np.divide(nearest, exits, out=np.ones_like(exits), where=exits > nearest)
 
 
-def strengths(tree: Condensed, clusters: Int64s) -> Doubles:
-    """By place: how nearly a point lasts as long as its chosen cluster."""
+def strengths(tree: CondensedTree, clusters: Int64s) -> Doubles:
+    """By place: the probability of membership, or how long a point stays in its chosen cluster."""
     return np.where(clusters >= 0, _closeness(tree.deaths[clusters], tree.exits), 0.0)
 
 
-def outlier_scores(tree: Condensed) -> Doubles:
+def outlier_scores(tree: CondensedTree) -> Doubles:
     """GLOSH (Campello, Moulavi, Zimek and Sander, 2015), by place."""
-    # Against the endless density of repeated rows, all the rest would tie as the worst outliers.
-    # So they count as denser than the rows beside them, and at least as dense as is typical.
+    # Duplicates are infinitely dense, so all rows beside them would tie as the worst outliers.
+    # Instead they count as denser than the rows around them, and at least as dense as is typical.
     apart = (tree.exits > 0) & (tree.exits < np.inf)
     typical = np.median(tree.exits[apart]) if apart.any() and not tree.deaths.all() else 1.0
     beside = np.full(len(tree.deaths), np.inf)

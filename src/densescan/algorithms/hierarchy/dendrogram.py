@@ -1,17 +1,16 @@
-"""A spanning tree laid out in a line, and cuts of it."""
+"""The single-linkage dendrogram of a spanning tree, kept as an order of the rows, and its cuts."""
 
 import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from densescan.algorithms.dbscan.attach_borders import NO_NAME
-from densescan.algorithms.dbscan.labels import NOISE, Assignment, scatter_names
-from densescan.algorithms.hierarchy.boruvka import Spanning
+from densescan.algorithms.dbscan.labels import NO_CLUSTER, Assignment, assign_rows
+from densescan.algorithms.hierarchy.boruvka import SpanningTree
 from densescan.algorithms.union_find import find
 from densescan.runtime.arrays import Doubles, Int32s, Int64s
 from densescan.runtime.jit.compiler import kernel
-from densescan.runtime.jit.lanes import LANES
+from densescan.runtime.jit.lanes import whole_vectors
 from densescan.runtime.jit.machine import prefetch
 from densescan.runtime.threads import ThreadPool
 from densescan.search.knn.lists import NearestLists
@@ -21,8 +20,8 @@ class Dendrogram(NamedTuple):
     """Rows in an order in which every component, at every distance, is one unbroken run."""
 
     rows: Int32s
-    gaps: Doubles  # [place]: the distance at which it joins the place before; at first infinite
-    cores: Doubles  # [place]
+    gaps: Doubles  # [place]: the distance at which it joins the place before; infinite at 0
+    cores: Doubles  # [place]: the core distance
 
     def places(self) -> Int64s:
         """Each row's place in the order."""
@@ -33,9 +32,9 @@ class Dendrogram(NamedTuple):
 
 @kernel
 def _chain(
-    tree: Spanning, ranked: Int64s, sets: Int32s, rows: Int32s, gaps: Doubles, joins: Doubles
+    tree: SpanningTree, ranked: Int64s, sets: Int32s, rows: Int32s, gaps: Doubles, joins: Doubles
 ) -> None:
-    """Each edge, lightest first, strings two runs together. A run starts at its root."""
+    """Kruskal's method: each edge, lightest first, joins two runs. A run starts at its root."""
     parents, tails, following = sets[0], sets[1], sets[2]
     for rank in range(len(ranked)):
         edge = ranked[rank]
@@ -52,7 +51,8 @@ def _chain(
         point = following[point]
 
 
-def build_dendrogram(tree: Spanning, cores: Doubles) -> Dendrogram:
+def build_dendrogram(tree: SpanningTree, cores: Doubles) -> Dendrogram:
+    """Order the tree's points. `cores` are their core distances."""
     size = len(cores)
     rows = np.empty(size, np.int32)
     gaps = np.empty(size)
@@ -62,53 +62,49 @@ def build_dendrogram(tree: Spanning, cores: Doubles) -> Dendrogram:
 
 
 @kernel
-def _name_runs(dendrogram: Dendrogram, eps: float, least_size: int, names: Int32s) -> None:
-    start, lowest = 0, NO_NAME
-    for place in range(len(names)):
+def _find_representatives(
+    dendrogram: Dendrogram, eps: float, least_size: int, clusters: Int32s
+) -> None:
+    start, lowest = 0, NO_CLUSTER
+    for place in range(len(clusters)):
         lowest = dendrogram.rows[place] if dendrogram.rows[place] < lowest else lowest
-        if place + 1 == len(names) or dendrogram.gaps[place + 1] > eps:
+        if place + 1 == len(clusters) or dendrogram.gaps[place + 1] > eps:
             is_cluster = dendrogram.cores[place] <= eps and place + 1 - start >= least_size
             for member in range(start, place + 1):
-                names[member] = lowest if is_cluster else NO_NAME
-            start, lowest = place + 1, NO_NAME
+                clusters[member] = lowest if is_cluster else NO_CLUSTER
+            start, lowest = place + 1, NO_CLUSTER
+
+
+class Borders(NamedTuple):
+    """What finds border points. All neighbours of one are among its nearest `min_samples`."""
+
+    lists: NearestLists  # Each place's nearest neighbours, as places.
+    reached: Doubles  # [place]: the least eps at which a core point reaches it
 
 
 @kernel
 def _attach(
-    lists: NearestLists,
-    reached: Doubles,
-    eps: float,
-    names: Int32s,
-    best: Int32s,
-    start: int,
-    stop: int,
+    borders: Borders, eps: float, clusters: Int32s, best: Int32s, start: int, stop: int
 ) -> None:
+    lists, reached = borders
     for place in range(start, stop):
-        lowest = NO_NAME
-        if reached[place] <= eps and names[place] == NO_NAME:
+        lowest = NO_CLUSTER
+        if reached[place] <= eps and clusters[place] == NO_CLUSTER:
             for rank in range(lists.targets.shape[1]):
-                name = names[lists.targets[place, rank]]
-                lowest = name if name < lowest and lists.distances[place, rank] <= eps else lowest
+                cluster = clusters[lists.targets[place, rank]]
+                is_lower = cluster < lowest and lists.distances[place, rank] <= eps
+                lowest = cluster if is_lower else lowest
         best[place] = lowest
-
-
-class Borders(NamedTuple):
-    """A point that is not core has all its neighbours among its nearest `min_samples`."""
-
-    lists: NearestLists  # By place, and of places.
-    reached: Doubles  # [place]: the least eps at which a core point reaches it
 
 
 def cut(
     dendrogram: Dendrogram, eps: float, borders: Borders | None, least_size: int, pool: ThreadPool
 ) -> Assignment:
-    """The clusters at eps."""
+    """DBSCAN's clusters at eps. Without `borders`, only core points belong to them."""
     size = len(dendrogram.rows)
-    names, best = np.empty(size, np.int32), np.full(size, NO_NAME, np.int32)
-    _name_runs(dendrogram, eps, least_size, names)
+    clusters, best = np.empty(size, np.int32), np.full(size, NO_CLUSTER, np.int32)
+    _find_representatives(dendrogram, eps, least_size, clusters)
     if borders:
-        pool.split(functools.partial(_attach, *borders, eps, names, best), size, 3)
-    by_row = np.empty(-(-size // LANES) * LANES, np.int32)
-    by_row[size:] = NOISE
-    pool.split(functools.partial(scatter_names, dendrogram.rows, names, best, by_row), size, 2)
-    return Assignment(by_row, size)
+        pool.split(functools.partial(_attach, borders, eps, clusters, best), size, 3)
+    by_row = np.empty(whole_vectors(size), np.int32)
+    return assign_rows(dendrogram.rows, clusters, best, by_row, pool)

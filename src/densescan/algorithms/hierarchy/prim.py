@@ -1,4 +1,4 @@
-"""Prim's order on a graph with no geometry, which is both OPTICS and a spanning tree."""
+"""Prim's algorithm on a graph. Its order gives both OPTICS and a minimum spanning tree."""
 
 import math
 import sys
@@ -35,13 +35,13 @@ def _offer(frontier: Frontier, row: int, target: int, distance: float) -> None:
         if reach < frontier.reachability[target]:
             frontier.reachability[target] = frontier.waiting[target] = reach
             frontier.predecessors[target] = row
-            frontier.limits[target] = min(
-                reach * frontier.alpha * _ROUNDING, frontier.limits[target]
-            )
+            limit = reach * frontier.alpha * _ROUNDING
+            frontier.limits[target] = min(limit, frontier.limits[target])
 
 
 @kernel
 def _take_turn(frontier: Frontier, turn: int) -> int:
+    """Take the waiting row with the least reachability as the next in the order."""
     row, least = 0, math.inf
     for other in range(len(frontier.waiting)):
         if frontier.waiting[other] < least:
@@ -71,7 +71,10 @@ def prim_order(
     max_eps: float = np.inf,
     alpha: float | None = None,
 ) -> Ordering:
-    """With `alpha`, edges weigh their mutual reachability. A tie goes to the lowest row."""
+    """The OPTICS order of a graph's rows. A tie goes to the lowest row.
+
+    With `alpha`, edges weigh their mutual reachability, and the predecessors form HDBSCAN's tree.
+    """
     size, largest, turn = len(cores), sys.float_info.max, 0
     result = Ordering(np.empty(size, np.int64), np.full(size, np.inf), np.full(size, -1))
     waiting, limits = np.full(size, largest), np.full(size, min(max_eps, largest))

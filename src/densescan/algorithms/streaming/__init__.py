@@ -1,1 +1,1 @@
-"""Incremental DBSCAN: repairs the clusters after a batch, and hands their ids on."""
+"""Incremental DBSCAN: repairs the clusters after a batch, and keeps their ids stable."""

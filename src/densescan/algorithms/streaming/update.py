@@ -1,7 +1,7 @@
 """Brings core points and their components up to date after a few insertions and removals.
 
-Points go by slot. Nothing here changes which cluster a slot is recorded in, so giving up part of
-the way costs only the time, and the caller can refit instead.
+Points go by slot. Nothing here changes which cluster a slot is recorded in, so giving up
+halfway costs only the time, and the caller can refit instead.
 """
 
 from typing import Any, NamedTuple
@@ -11,18 +11,22 @@ from densescan.metrics.exact import exact_distance
 from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s
 from densescan.runtime.jit.borrowed import borrow
 from densescan.runtime.jit.compiler import inline, kernel, subroutine
-from densescan.runtime.jit.lanes import LANES
 from densescan.runtime.jit.machine import shared_read, signed
 from densescan.search.tree.pairs import overflowed
-from densescan.search.tree.walk import take_step
+from densescan.search.tree.walk import take_point_step
 
-GONE, LIVE, LEAVING = range(3)
+GONE, LIVE, LEAVING = range(3)  # The values of `Points.presence`.
+# The entries of `Work.counts`.
 QUERIES_LEFT, TOUCHED, GAINED, LOST, MOVED, NODES, FAILED, ROUND, STOPPED = range(9)
+# The columns of `Work.spans`, `Work.marks` and `Work.searches`.
+_LISTED_IN, _START, _STOP = range(3)
+_TOUCHED_IN, _VISITED_IN, _SEARCH, _NEXT = range(4)
+_PARENT, _HEAD, _TAIL, _SIZE = range(4)
 _TESTS_PER_SEED = 16
 
 
 class Points(NamedTuple):
-    """By slot."""
+    """The store's columns that an update uses. Each goes by slot."""
 
     presence: Array
     core: Array
@@ -30,20 +34,22 @@ class Points(NamedTuple):
     support: Doubles  # The neighbours' weight, or for a core point a lower bound on it...
     drift: Doubles  # ...give or take this.
     clusters: Int32s  # A node of `Work.parents`; -1 unless it was core before this update.
-    positions: Int32s  # In its index; -1 for a row with no direction, which is nobody's neighbour.
+    positions: Int32s  # In its index; -1 for a zero row, which is nobody's neighbour.
 
 
 class Work(NamedTuple):
-    counts: Int64s  # Indexed by the constants above.
+    """An update's bookkeeping. A call is one update, and a round is one `_separate`."""
+
+    counts: Int64s
     spans: Array  # [slot]: the call that listed its neighbours, and where the list starts and stops
-    marks: Array  # [slot]: the last call to touch it; the round, search and successor that it got
+    marks: Array  # [slot]: the last call to touch it, and the round and the search that visited it
     pieces: Int32s  # [slot]: the node that this update gave it, or -1
-    touched: Int64s
-    gained: Int64s
-    lost: Int64s
-    moved: Int64s
+    touched: Int64s  # The slots whose support has changed...
+    gained: Int64s  # ...that have become core...
+    lost: Int64s  # ...that are no longer core...
+    moved: Int64s  # ...and that have split off from their cluster.
     parents: Int32s  # Disjoint sets of the clusters, and of the nodes that this update adds.
-    searches: Array  # [search]: its set's parent, the head and tail of its queue, and its size
+    searches: Array  # [search]: a breadth-first search, with its queue linked through `marks`
     visited: Int64s
     call: int
     first_recent: int
@@ -67,33 +73,33 @@ class Indexes(NamedTuple):
 
 @subroutine
 def _list_neighbours(indexes: Indexes, points: Points, work: Work, slot: int) -> None:
+    """Search both indexes for the slot's neighbours, and append them to the list of pairs."""
     used, position, recent = indexes.in_old.used, points.positions[slot], slot >= work.first_recent
     start = used[0]
     work.counts[QUERIES_LEFT] -= 1
     if shared_read(work.counts, STOPPED):  # By another thread, which has heard Ctrl-C.
         work.counts[QUERIES_LEFT] = -1
-    for part in range(2 if position >= 0 and work.counts[QUERIES_LEFT] >= 0 else 0):
-        if part:
+    n_indexes = 2 if position >= 0 and work.counts[QUERIES_LEFT] >= 0 else 0
+    for to_recent in range(n_indexes):  # A loop, so that the walk is compiled in only once.
+        if to_recent:
             search = indexes.recent_recent if recent else indexes.old_recent
         else:
             search = indexes.recent_old if recent else indexes.old_old
-        visitor = indexes.in_recent if part else indexes.in_old
-        for step in range(indexes.recent_steps if part else indexes.old_steps):
-            take_step(
-                search, visitor, indexes.scratch, 0, position // LANES, 1 << position % LANES, step
-            )
+        visitor = indexes.in_recent if to_recent else indexes.in_old
+        for step in range(indexes.recent_steps if to_recent else indexes.old_steps):
+            take_point_step(search, visitor, indexes.scratch, position, step)
     if work.counts[QUERIES_LEFT] < 0 or overflowed(indexes.in_old):
         work.counts[FAILED] = 1
-    work.spans[slot, 0], work.spans[slot, 1] = work.call, start
-    work.spans[slot, 2] = start if work.counts[FAILED] else used[0]
+    work.spans[slot, _LISTED_IN], work.spans[slot, _START] = work.call, start
+    work.spans[slot, _STOP] = start if work.counts[FAILED] else used[0]
 
 
 @inline
 def _neighbours(indexes: Indexes, points: Points, work: Work, slot: int) -> range:
-    """Places in the list of pairs. Itself included, and so are points that have gone."""
-    if work.spans[slot, 0] != work.call:
+    """Where the slot's neighbours are in the list of pairs. They include itself and gone points."""
+    if work.spans[slot, _LISTED_IN] != work.call:
         _list_neighbours(indexes, points, work, slot)
-    return range(work.spans[slot, 1], work.spans[slot, 2])
+    return range(work.spans[slot, _START], work.spans[slot, _STOP])
 
 
 @inline
@@ -123,6 +129,7 @@ def _two_sum(a: float, b: float) -> tuple[float, float]:
 
 @inline
 def _recount(indexes: Indexes, points: Points, work: Work, slot: int) -> float:
+    """Sum the weights of the slot's live neighbours again, and return the correctly rounded sum."""
     total, lost = points.weights[slot], 0.0
     for pair in _neighbours(indexes, points, work, slot):
         other = indexes.in_old.pairs[1, pair]
@@ -136,19 +143,21 @@ def _recount(indexes: Indexes, points: Points, work: Work, slot: int) -> float:
 
 @inline
 def _shift_support(indexes: Indexes, points: Points, work: Work, slot: int, sign: float) -> None:
+    """Add the slot's weight to its neighbours' support, or with `sign` -1 take it away."""
     for pair in _neighbours(indexes, points, work, slot):
         other = indexes.in_old.pairs[1, pair]
         if points.presence[other] == LIVE:
             total, error = _two_sum(points.support[other], sign * points.weights[slot])
             points.support[other] = total
             points.drift[other] += abs(error) * 2
-            if work.marks[other, 0] != work.call:
-                work.marks[other, 0] = work.call
+            if work.marks[other, _TOUCHED_IN] != work.call:
+                work.marks[other, _TOUCHED_IN] = work.call
                 _append(work, work.touched, TOUCHED, other)
 
 
 @inline
-def _note_change(indexes: Indexes, points: Points, work: Work, slot: int) -> None:
+def _update_core_status(indexes: Indexes, points: Points, work: Work, slot: int) -> None:
+    """Record the slot as gained or lost if its support has crossed `min_samples`."""
     core, margin = points.core[slot], points.support[slot] - work.min_samples
     doubtful = margin < points.drift[slot] if core else margin >= -2 * points.drift[slot]
     if doubtful and (_recount(indexes, points, work, slot) >= work.min_samples) != core:
@@ -161,26 +170,27 @@ def _note_change(indexes: Indexes, points: Points, work: Work, slot: int) -> Non
 
 @inline
 def _root(work: Work, search: int) -> int:
-    while work.searches[search, 0] != search:
-        work.searches[search, 0] = work.searches[work.searches[search, 0], 0]
-        search = work.searches[search, 0]
+    while work.searches[search, _PARENT] != search:
+        work.searches[search, _PARENT] = work.searches[work.searches[search, _PARENT], _PARENT]
+        search = work.searches[search, _PARENT]
     return search
 
 
 @inline
 def _enqueue(work: Work, search: int, first: int, last: int, size: int) -> None:
     if first >= 0:
-        if work.searches[search, 1] < 0:
-            work.searches[search, 1] = first
+        if work.searches[search, _HEAD] < 0:
+            work.searches[search, _HEAD] = first
         else:
-            work.marks[work.searches[search, 2], 3] = first
-        work.searches[search, 2] = last
-    work.searches[search, 3] += size
+            work.marks[work.searches[search, _TAIL], _NEXT] = first
+        work.searches[search, _TAIL] = last
+    work.searches[search, _SIZE] += size
 
 
 @inline
 def _visit(work: Work, search: int, slot: int, n_visited: int) -> int:
-    work.marks[slot, 1], work.marks[slot, 2], work.marks[slot, 3] = work.counts[ROUND], search, -1
+    work.marks[slot, _VISITED_IN] = work.counts[ROUND]
+    work.marks[slot, _SEARCH], work.marks[slot, _NEXT] = search, -1
     work.visited[n_visited] = slot
     _enqueue(work, search, slot, slot, 1)
     return n_visited + 1
@@ -218,36 +228,36 @@ def _separate(indexes: Indexes, points: Points, work: Work, lost: int) -> None:
     for pair in _neighbours(indexes, points, work, lost):
         seed = indexes.in_old.pairs[1, pair]
         if points.core[seed]:
-            searches[n_searches, 0] = n_searches
-            searches[n_searches, 1] = -1
-            searches[n_searches, 3] = 0
+            searches[n_searches, _PARENT] = n_searches
+            searches[n_searches, _HEAD], searches[n_searches, _SIZE] = -1, 0
             n_searches = _visit(work, n_searches, seed, n_searches)
     n_visited, going, largest_piece, search = n_searches, n_searches, 0, 0
     while going and not work.counts[FAILED]:
         search = search + 1 if search + 1 < n_searches else 0
-        slot = searches[search, 1]
-        if searches[search, 0] != search or slot < 0:
+        slot = searches[search, _HEAD]
+        if searches[search, _PARENT] != search or slot < 0:
             continue
-        if going == 1 and searches[search, 3] > largest_piece:
+        if going == 1 and searches[search, _SIZE] > largest_piece:
             break
-        searches[search, 1] = work.marks[slot, 3]
+        searches[search, _HEAD] = work.marks[slot, _NEXT]
         for pair in _neighbours(indexes, points, work, slot):
             other = indexes.in_old.pairs[1, pair]
             if not points.core[other]:
                 continue
-            if work.marks[other, 1] != work.counts[ROUND]:
+            if work.marks[other, _VISITED_IN] != work.counts[ROUND]:
                 n_visited = _visit(work, search, other, n_visited)
-            elif _root(work, work.marks[other, 2]) != search:
-                met = _root(work, work.marks[other, 2])
-                _enqueue(work, search, searches[met, 1], searches[met, 2], searches[met, 3])
-                searches[met, 0], going = search, going - 1
-        if searches[search, 1] < 0 and (going > 1 or largest_piece):
-            size = searches[search, 3]
+            elif _root(work, work.marks[other, _SEARCH]) != search:
+                met = _root(work, work.marks[other, _SEARCH])
+                head, tail = searches[met, _HEAD], searches[met, _TAIL]
+                _enqueue(work, search, head, tail, searches[met, _SIZE])
+                searches[met, _PARENT], going = search, going - 1
+        if searches[search, _HEAD] < 0 and (going > 1 or largest_piece):
+            size = searches[search, _SIZE]
             largest_piece = size if size > largest_piece else largest_piece
-            searches[search, 3] = ~_new_node(work)
-        going -= searches[search, 1] < 0
+            searches[search, _SIZE] = ~_new_node(work)  # Negative marks a finished piece.
+        going -= searches[search, _HEAD] < 0
     for slot in work.visited[: n_visited if largest_piece else 0]:
-        piece = ~searches[_root(work, work.marks[slot, 2]), 3]
+        piece = ~searches[_root(work, work.marks[slot, _SEARCH]), _SIZE]
         if piece >= 0:
             if work.pieces[slot] < 0:
                 _append(work, work.moved, MOVED, slot)
@@ -261,7 +271,10 @@ def _node_of(points: Points, work: Work, slot: int) -> int:
 
 @kernel
 def update(indexes: Indexes, points: Points, work: Work, arriving: Int64s, leaving: Int64s) -> None:
-    """New cores join first, so that no cluster is searched for a split that they would mend."""
+    """Apply one batch (Ester, Kriegel, Sander, Wimmer and Xu, 1998), or set `counts[FAILED]`.
+
+    New cores join first, so that no cluster is searched for a split that they would mend.
+    """
     indexes, points, work = borrow(indexes), borrow(points), borrow(work)
     for slot in leaving:
         _shift_support(indexes, points, work, slot, -1.0)
@@ -271,10 +284,10 @@ def update(indexes: Indexes, points: Points, work: Work, arriving: Int64s, leavi
         _shift_support(indexes, points, work, slot, 1.0)
     for slot in arriving:
         _recount(indexes, points, work, slot)
-        if work.marks[slot, 0] != work.call:
+        if work.marks[slot, _TOUCHED_IN] != work.call:
             _append(work, work.touched, TOUCHED, slot)
     for slot in work.touched[: work.counts[TOUCHED]]:
-        _note_change(indexes, points, work, slot)
+        _update_core_status(indexes, points, work, slot)
     for slot in work.gained[: work.counts[GAINED]]:
         for pair in _neighbours(indexes, points, work, slot):
             other = indexes.in_old.pairs[1, pair]

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from densescan.algorithms.dbscan.flood import flood_graph
 from densescan.algorithms.dbscan.labels import Assignment
-from densescan.algorithms.weights import Parts
+from densescan.algorithms.weights import Slices
 from densescan.engine.dbscan.run import run_dbscan
 from densescan.engine.settings import Settings
 from densescan.inputs.constraints import NO_CONSTRAINTS
@@ -22,20 +22,21 @@ _LARGEST_QUERY = 2048
 _EXACT_ROWS = 500
 
 
-def _neighbours_needed(parts: Parts | None, min_samples: int) -> int:
-    weights = np.sum(parts, axis=0) if parts else np.ones(1)
+def _neighbours_needed(slices: Slices | None, min_samples: int) -> int:
+    weights = np.sum(slices, axis=0) if slices else np.ones(1)
     light = min(np.quantile(weights[weights > 0], 0.1), weights.mean()) if weights.any() else 1
     return math.ceil(min(min_samples / light, max(_LARGEST_QUERY, min_samples)))
 
 
 def run_approximately(
-    X: Array, eps: float, settings: Settings, pool: ThreadPool, parts: Parts | None
+    X: Array, eps: float, settings: Settings, pool: ThreadPool, slices: Slices | None
 ) -> Assignment:
     """The graph lacks only edges between crowded rows, so those are linked by the exact search."""
     metric, min_samples = settings.metric.compiled, settings.min_samples
     assert metric
-    graph, crowded = approximate_graph(X, metric, eps, _neighbours_needed(parts, min_samples), pool)
-    found = flood_graph(graph, len(X), eps, NO_CONSTRAINTS, parts, float(min_samples), pool)
+    k = _neighbours_needed(slices, min_samples)
+    graph, crowded = approximate_graph(X, metric, eps, k, pool)
+    found = flood_graph(graph, len(X), eps, NO_CONSTRAINTS, slices, float(min_samples), pool)
     crowded, codes = crowded[found.codes[crowded] >= 0], found.codes
     if len(crowded):
         one_of_each = np.unique(codes[crowded], return_index=True)[1]

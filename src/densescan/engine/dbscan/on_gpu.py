@@ -66,13 +66,13 @@ def fit_on_gpu(
 
 
 def _core_index(model: DbscanModel, device: Device) -> CoreIndex:
-    if model.gpu_index is None or model.gpu_index.place != device.place:
+    if model.gpu_index is None or model.gpu_index.location != device.location:
         settings, labels = model.settings, model.labels[model.core_rows]
         model.gpu_index = CoreIndex(
             device_matrix(model.core_points, device),
             device.tensor(labels)
             if (tensor := as_tensor(labels)) is None
-            else tensor.to(device.place),
+            else tensor.to(device.location),
             cast(CompiledMetric, settings.metric),
             model.eps,
             settings.algorithm,

@@ -7,7 +7,7 @@ import numpy as np
 from densescan.algorithms.dbscan.flood import flood_graph
 from densescan.algorithms.dbscan.labels import Assignment
 from densescan.algorithms.dbscan.passes import run_passes
-from densescan.algorithms.weights import Parts, split_weights
+from densescan.algorithms.weights import Slices, split_weights
 from densescan.engine.settings import Settings
 from densescan.inputs.constraints import NO_CONSTRAINTS, Constraints
 from densescan.inputs.points import is_sparse
@@ -23,14 +23,14 @@ def _cluster(
     eps: float,
     settings: Settings,
     pool: ThreadPool,
-    parts: Parts | None,
+    slices: Slices | None,
     constraints: Constraints,
 ) -> tuple[Assignment, str]:
     n_rows, min_samples = X.shape[0], float(settings.min_samples)
     if settings.algorithm == "hnsw":
         from densescan.engine.dbscan.approximate import run_approximately
 
-        return run_approximately(X, eps, settings, pool, parts), "hnsw"
+        return run_approximately(X, eps, settings, pool, slices), "hnsw"
     index = build_index(
         X,
         settings.metric,
@@ -39,12 +39,13 @@ def _cluster(
         constraints=constraints,
         algorithm=settings.algorithm,
         batch_size=settings.batch_size,
-        enough=min_samples if parts is None else math.inf,
+        enough=min_samples if slices is None else math.inf,
     )
     if isinstance(index, TreeIndex):
-        return run_passes(index.self_search(eps), n_rows, parts, min_samples, pool), index.algorithm
+        search = index.self_search(eps)
+        return run_passes(search, n_rows, slices, min_samples, pool), index.algorithm
     graph = index.self_graph
-    return flood_graph(graph, n_rows, eps, constraints, parts, min_samples, pool), index.algorithm
+    return flood_graph(graph, n_rows, eps, constraints, slices, min_samples, pool), index.algorithm
 
 
 def run_dbscan(
@@ -57,12 +58,12 @@ def run_dbscan(
 ) -> tuple[Assignment, str]:
     """Each row's cluster and role, and the name of the search that ran."""
     X, metric = densified(X, settings.metric), settings.metric.compiled
-    parts = None if weights is None else split_weights(weights)
+    slices = None if weights is None else split_weights(weights)
     if metric is None or is_sparse(X):
-        return _cluster(X, eps, settings, pool, parts, constraints)
+        return _cluster(X, eps, settings, pool, slices, constraints)
     zero_rows, originals = metric.zero_rows(X, eps), find_originals(X, constraints, pool)
     if originals is None and len(zero_rows) == 0:
-        return _cluster(X, eps, settings, pool, parts, constraints)
+        return _cluster(X, eps, settings, pool, slices, constraints)
 
     # An original carries the weight of its copies. A zero row is nobody's neighbour.
     rows = np.arange(len(X))
@@ -76,7 +77,7 @@ def run_dbscan(
     whole.codes[heavy] = heavy
     if len(kept):
         merged: list[Array] = [
-            np.bincount(originals, part)[kept] * 1.0 for part in parts or (None,)
+            np.bincount(originals, each)[kept] * 1.0 for each in slices or (None,)
         ]
         found, algorithm = _cluster(
             X.take(kept, axis=0), eps, settings, pool, merged, constraints.subset(kept)

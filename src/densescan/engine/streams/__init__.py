@@ -1,1 +1,1 @@
-"""DBSCAN of a changing set of points."""
+"""DBSCAN of a changing set of points. `stream.py` is the way in."""

@@ -1,7 +1,7 @@
 """A stream's present time, which one wrong timestamp cannot move.
 
-Sorted times fall into eras, which far gaps keep apart. The clock enters another era only when
-several rows agree on it.
+An era is a stretch of the sorted times with no far gap in it. The clock enters another era only
+when several rows agree on it.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from densescan.runtime.arrays import Array
 
-CROWD = 8  # So many rows in one era are no mistake.
+CROWD = 8  # This many rows in one era are not a mistake.
 _FAR_IN_AGES = 2  # A gap is far if it is over so many times max_age...
 _FAR_IN_STEPS = 10  # ...and over so many times the usual gap, which in a sparse feed is longer.
 
@@ -24,11 +24,11 @@ class Clock(NamedTuple):
 class Verdict(NamedTuple):
     clock: Clock
     admitted: Array  # Flags for the rows that go on to the window, if only to expire there.
-    n_held: int = 0  # So many of the last rows wait for the next. Others not admitted are dropped.
+    n_held: int = 0  # This many last rows wait for the next batch. The other rejected ones go.
 
 
 def _far_gap(gaps: Array, max_age: float) -> float:
-    # The lower median. Of a single gap, nothing says that it is usual.
+    # The usual gap is the lower median. A single gap does not show what is usual.
     usual = float(np.quantile(gaps, 0.5, method="lower")) if len(gaps) > 1 else 0
     return max(_FAR_IN_AGES * max_age, _FAR_IN_STEPS * usual)
 
@@ -42,14 +42,17 @@ def _moved_on(clock: Clock, times: Array, far: float) -> Clock:
 
 
 def _rows_to_go_back(support: int, in_future: bool) -> float:
-    """How many rows in a row, all far behind the clock, show that it is wrong and not they late."""
+    """How many consecutive rows far behind the clock show that it is wrong, and they not late."""
     if support <= 1:
         return 2
     return CROWD if support < CROWD or in_future else math.inf
 
 
 def advance(clock: Clock, times: Array, max_age: float, now: float = math.inf) -> Verdict:
-    """`times` are in order of arrival, held rows first. `now` is no earlier than the real time."""
+    """Move the clock on by a batch, and decide which of the batch's rows to believe.
+
+    `times` are in order of arrival, held rows first. `now` is no earlier than the real time.
+    """
     newest, far = clock.newest, float(_FAR_IN_AGES * max_age)
     if newest is not None and times.max() - newest <= far and newest - times[-1] <= far:
         return Verdict(_moved_on(clock, times, far), np.ones(len(times), bool))

@@ -1,4 +1,4 @@
-"""The points of a stream, in order of arrival. A point's place there is its slot."""
+"""The points of a stream, in order of arrival. A point's index there is its slot."""
 
 import bisect
 
@@ -20,9 +20,8 @@ class Store:
         self._columns, self.size = columns, len(columns["ids"])
         self.n_live = self.size
         self._oldest = 0  # No slot before this is live.
-        self._by_time: Int64s | None = (
-            None  # Slots that have not expired, of those before `_sorted`.
-        )
+        # Of the slots before `_sorted`, those that have not expired, in order of time.
+        self._by_time: Int64s | None = None
         self._times, self._sorted = np.empty(0), 0
 
     def __getitem__(self, name: str) -> Array:
@@ -49,21 +48,20 @@ class Store:
             self._columns = self._columns | {name: column.astype(dtype)}
 
     def compact(self) -> None:
-        """Renumbers the slots."""
-        if self.n_live < self.size:
-            first = int(np.argmax(self["presence"] != GONE)) if self.n_live else self.size
-            unbroken = self.size - first == self.n_live
-            kept = slice(first, self.size) if unbroken else np.flatnonzero(self["presence"] != GONE)
-            self._columns = {
-                name: column[first:]
-                if unbroken and 4 * first < len(column)
-                else column[kept].copy()
-                for name, column in self._columns.items()
-            }
-            self.size, self._oldest, self._by_time = self.n_live, 0, None
+        """Drop the points that have gone, which renumbers the slots."""
+        if self.n_live == self.size:
+            return
+        first = int(np.argmax(self["presence"] != GONE)) if self.n_live else self.size
+        unbroken = self.size - first == self.n_live
+        kept = slice(first, self.size) if unbroken else np.flatnonzero(self["presence"] != GONE)
+        self._columns = {  # A view saves the copy, as long as it wastes little memory.
+            name: column[first:] if unbroken and 4 * first < len(column) else column[kept].copy()
+            for name, column in self._columns.items()
+        }
+        self.size, self._oldest, self._by_time = self.n_live, 0, None
 
     def slots_of(self, ids: Int64s) -> Int64s:
-        """-1 for an id that is not live."""
+        """The slot of each id, or -1 for an id that is not live."""
         if self.size == 0:
             return np.full(len(ids), -1)
         slots = self["ids"].searchsorted(ids).clip(max=self.size - 1)
@@ -73,10 +71,8 @@ class Store:
         """The first live slots."""
         reach = 2 * count
         while True:
-            found = (
-                self._oldest
-                + np.flatnonzero(self["presence"][self._oldest :][:reach] == LIVE)[:count]
-            )
+            ahead = self["presence"][self._oldest :][:reach]
+            found = self._oldest + np.flatnonzero(ahead == LIVE)[:count]
             if len(found) == count:
                 self._oldest = int(found[0]) if count else self._oldest
                 return found

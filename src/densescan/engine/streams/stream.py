@@ -69,7 +69,7 @@ def _counter(saved: object) -> int:
 
 
 class Stream:
-    """Every public method is a transaction."""
+    """What `StreamingDBSCAN` and the command run on. Every public method is a transaction."""
 
     def __init__(self, parameters: StreamParameters) -> None:
         self.parameters, self.settings = parameters, check_settings(parameters)
@@ -103,24 +103,21 @@ class Stream:
     @property
     @transaction
     def ids(self) -> Int64s:
-        return (
-            self._clusters.store["ids"][self._clusters.store.live]
-            if self._clusters
-            else np.empty(0, np.int64)
-        )
+        return self._live_column("ids", np.int64)
 
     @property
     @transaction
     def core(self) -> Array:
-        return (
-            self._clusters.store["core"][self._clusters.store.live]
-            if self._clusters
-            else np.empty(0, bool)
-        )
+        return self._live_column("core", bool)
+
+    def _live_column(self, name: str, dtype: type) -> Array:
+        if self._clusters is None:
+            return np.empty(0, dtype)
+        return self._clusters.store[name][self._clusters.store.live]
 
     @transaction
     def labels(self, ids: Int64s | None = None) -> Int64s:
-        """Of all live points, or of some ascending ids, where one that has gone gets -1."""
+        """The labels of all live points, or of some ascending ids. One that has gone gets -1."""
         if self._clusters is None:
             return np.empty(0, np.int64)
         with self.settings.pool() as pool:
@@ -132,14 +129,14 @@ class Stream:
 
     @transaction
     def are_live(self, ids: Int64s) -> Array:
-        return (
-            self._clusters.store.slots_of(ids) >= 0 if self._clusters else np.zeros(len(ids), bool)
-        )
+        if self._clusters is None:
+            return np.zeros(len(ids), bool)
+        return self._clusters.store.slots_of(ids) >= 0
 
     @property
     @transaction
     def held_ids(self) -> Int64s:
-        """Of the rows that are not live yet, but may be once the next rows confirm their times."""
+        """The ids of the rows that become live only if the next rows confirm their times."""
         return self._held.ids.copy() if self._held else np.empty(0, np.int64)
 
     def _checked(
@@ -168,6 +165,7 @@ class Stream:
 
     @transaction
     def insert(self, X: Any, times: Any = None, sample_weight: Any = None) -> Int64s:
+        """Add a batch, let old points expire, and return the ids of the batch's rows."""
         with self.settings.pool() as pool:
             batch, scheme = self._checked(X, times, sample_weight, pool)
             ids, self._last_events = batch.ids, tuple
@@ -192,7 +190,7 @@ class Stream:
         return rows if verdict.admitted.all() else rows.subset(verdict.admitted)
 
     def _check_in_range(self, admitted: Array, newest: Any) -> None:
-        """A time that the scheme cannot hold may be a wrong one, but may not be in the window."""
+        """Refuse a time that the scheme cannot hold, unless it falls outside the window anyway."""
         if admitted.dtype.kind == "f":
             return
         clipped = admitted[np.abs(admitted) == EDGE]
@@ -204,7 +202,7 @@ class Stream:
             )
 
     def _tomorrow(self) -> float:
-        """As the scheme's number. It is later than the real time in every zone."""
+        """A time that is later than the real time in every zone, as the scheme's number."""
         if np.dtype(self._scheme.time_type).kind != "M":
             return math.inf
         day = np.datetime64("now") + np.timedelta64(1, "D")
@@ -215,9 +213,8 @@ class Stream:
             if doubted.dtype.kind == "i" and time == EDGE:
                 return f"after {shown(EDGE - 1)}"
             moment = self._scheme.decode_times(np.array([time], doubted.dtype))[0]
-            return (
-                np.datetime_as_string(moment, "auto") if moment.dtype.kind == "M" else f"{moment}"
-            )
+            is_date = moment.dtype.kind == "M"
+            return np.datetime_as_string(moment, "auto") if is_date else f"{moment}"
 
         before, newest = self._clock.newest, verdict.clock.newest
         if before is not None and newest < before:
@@ -241,9 +238,8 @@ class Stream:
     def _add(self, batch: _Batch, went_back: bool, pool: ThreadPool) -> None:
         if self._clusters is None:
             none = np.empty(0, np.int64)
-            self._clusters = Clusters(
-                _new_store(batch.subset(none), none), self.settings, self._eps, none, 0
-            )
+            empty = _new_store(batch.subset(none), none)
+            self._clusters = Clusters(empty, self.settings, self._eps, none, 0)
         store = self._clusters.store
         small = self._clusters.prepare(len(batch.ids), pool, self._undo)
         misdated = store.live if went_back else np.empty(0, np.int64)
@@ -251,7 +247,7 @@ class Stream:
         fresh = {"presence": LIVE, "clusters": -1, "pieces": -1}
         arriving = store.append(len(batch.ids), **batch._asdict(), **fresh)
         leaving = self._expiring(store, misdated)
-        # A point that leaves as it comes was never there.
+        # A point that expires in the batch that brings it never joins a cluster.
         passing = leaving[leaving >= arriving[0]]
         store["presence"][passing] = GONE
         store.n_live -= len(passing)
@@ -332,7 +328,7 @@ class Stream:
         }
 
     def restore_events(self, events: list[tuple[Any, ...]]) -> None:
-        """A pickle keeps them, though a file does not."""
+        """Restore the last batch's events, which a pickle keeps though a file does not."""
         self._last_events = [Event(*event) for event in events].copy
 
     def _saved_batch(self, saved: dict[str, Any]) -> _Batch:
@@ -351,7 +347,7 @@ class Stream:
 
     @classmethod
     def resume(cls, content: dict[str, Any]) -> "Stream":
-        """Kernels trust their arrays, so everything is checked."""
+        """The stream that `content` saved. Kernels trust their arrays, so all of it is checked."""
         stream = cls(StreamParameters(**unpack_parameters(content["parameters"])))
         stream._scheme = saved_scheme(content["time_scheme"], stream._max_age)
         stream._next_point, points = _counter(content["next_point"]), content["points"]

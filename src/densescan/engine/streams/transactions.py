@@ -1,4 +1,4 @@
-"""Calls that take turns, and that happen wholly or not at all."""
+"""Transactions: calls that run one at a time, and that happen wholly or not at all."""
 
 import functools
 import threading
@@ -19,7 +19,7 @@ def _restore_attributes(owner: object, saved: dict[str, Any]) -> None:
 class UndoLog:
     """How to take back what the running call has changed, and the lock that callers wait for.
 
-    A change is noted before it is made, so a call pays only for what it touches. Every step must
+    A change is logged before it is made, so a call pays only for what it touches. Every step must
     be safe to repeat: a second Ctrl-C may cut it short, and the next call then takes it again.
     """
 
@@ -32,13 +32,13 @@ class UndoLog:
         self.steps.append(step)
 
     def keep_attributes(self, owner: object) -> None:
-        """Which objects they refer to, not what those hold."""
+        """Log which objects the owner's attributes refer to, but not what those objects hold."""
         self.on_failure(functools.partial(_restore_attributes, owner, vars(owner).copy()))
 
-    def assign(self, array: Array, places: Any, values: Any) -> None:
-        """`array[places] = values`, in a way that can be taken back."""
-        self.on_failure(functools.partial(array.__setitem__, places, array[places].copy()))
-        array[places] = values
+    def assign(self, array: Array, index: Any, values: Any) -> None:
+        """`array[index] = values`, in a way that can be taken back."""
+        self.on_failure(functools.partial(array.__setitem__, index, array[index].copy()))
+        array[index] = values
 
     def roll_back(self, steps_to_keep: int) -> None:
         while len(self.steps) > steps_to_keep:
@@ -47,7 +47,7 @@ class UndoLog:
 
 
 def transaction(method: Method) -> Method:
-    """For a method of an object that has an `_undo` log. Nested calls join the outermost."""
+    """Make a transaction of a method whose object has an `_undo` log. Nested calls share one."""
 
     @functools.wraps(method)
     def call(self: Any, *args: Any, **options: Any) -> Any:

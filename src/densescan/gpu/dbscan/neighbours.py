@@ -2,7 +2,7 @@
 
 Each has `counts` of neighbours that may stop at `min_samples`. `weigh` sums their weights for the
 points that are `seeking`, or for all, and may stop at `enough`. `link` unites the sets of
-neighbouring cores. `attach` gives each other point the lowest name among its neighbours.
+neighbouring cores. `attach` gives each other point the lowest cluster among its neighbours.
 """
 
 import functools
@@ -10,25 +10,26 @@ import functools
 import torch
 from torch import Tensor
 
-from densescan.gpu.language import NO_NAME
+from densescan.gpu.language import NO_CLUSTER
 from densescan.gpu.search import short_lists
 from densescan.gpu.search.batches import Search
 from densescan.gpu.search.jobs import COUNT, LINK, LIST, LOWEST, WEIGH
-from densescan.gpu.search.pairs import Pairs, new_notes, take_pairs
+from densescan.gpu.search.pairs import Pairs, new_pair_buffer, take_pairs
 from densescan.gpu.search.visitors import Visitor
 from densescan.gpu.union_find import find_roots
 
-_NO_NAME, _SLOTS = NO_NAME.value, short_lists.SLOTS.value
-# Listed pairs for each row. Past these, passes that can stop early cost less than the list.
+_NO_CLUSTER, _CAPACITY = NO_CLUSTER.value, short_lists.CAPACITY.value
+# Listed pairs for each row. With more, passes that can stop early cost less than the list.
 _PRODUCT_PAIRS = 1024
 
 
-def lowest_names(
-    search: Search, seeking: Tensor | None, names: Tensor, label: str, own: Tensor | None = None
+def lowest_clusters(
+    search: Search, seeking: Tensor | None, clusters: Tensor, label: str, own: Tensor | None = None
 ) -> Tensor:
-    """For each query: the lowest of its neighbours' `names` that is not its `own`, or NO_NAME."""
-    best, summaries = search.queries.full(_NO_NAME, torch.int32), search.targets.summarise(names)
-    return search.run(Visitor(best, seeking, names, summaries, own), LOWEST, label)
+    """Each query's lowest neighbouring cluster other than its `own`, or NO_CLUSTER."""
+    best = search.queries.full(_NO_CLUSTER, torch.int32)
+    summaries = search.targets.summarise(clusters)
+    return search.run(Visitor(best, seeking, clusters, summaries, own), LOWEST, label)
 
 
 class Searched:
@@ -59,22 +60,22 @@ class Searched:
 
         One that finds none never will, and each round halves the sets that have a pair left.
         """
-        seeking = parents != _NO_NAME
+        seeking = parents != _NO_CLUSTER
         while seeking.any():
             roots = find_roots(parents)
-            found = lowest_names(self._search, seeking, roots, "Linking cores", roots)
-            seeking = (found != _NO_NAME) & seeking
+            found = lowest_clusters(self._search, seeking, roots, "Linking cores", roots)
+            seeking = (found != _NO_CLUSTER) & seeking
             ends = torch.stack([roots, found], 1).where(seeking[:, None], 0)
             take_pairs(Pairs(ends), parents, None, LINK)
 
-    def _attach(self, seeking: Tensor, names: Tensor) -> Tensor:
-        return lowest_names(self._search, seeking, names, "Attaching borders")
+    def _attach(self, seeking: Tensor, clusters: Tensor) -> Tensor:
+        return lowest_clusters(self._search, seeking, clusters, "Attaching borders")
 
-    def attach(self, names: Tensor) -> Tensor:
-        seeking = names == _NO_NAME
+    def attach(self, clusters: Tensor) -> Tensor:
+        seeking = clusters == _NO_CLUSTER
         if self._min_samples is not None:
             seeking &= self.counts > 1
-        return self._attach(seeking, names).minimum(names)
+        return self._attach(seeking, clusters).minimum(clusters)
 
 
 class ShortListed(Searched):
@@ -84,24 +85,25 @@ class ShortListed(Searched):
         super().__init__(search, min_samples)
         self.counts = self._index.full(0, torch.int32)
         self._lists = short_lists.new_lists(self.counts)
-        self._count(self.counts, max(min_samples or 0, _SLOTS + 1), self._lists)
+        self._count(self.counts, max(min_samples or 0, _CAPACITY + 1), self._lists)
 
     def weigh(self, seeking: Tensor | None, weights: Tensor, enough: float) -> Tensor:
-        crowded = self.counts > _SLOTS
+        crowded = self.counts > _CAPACITY
         totals = super().weigh(crowded if seeking is None else crowded & seeking, weights, enough)
         return totals.add_(short_lists.fold(self._lists, self.counts, weights, WEIGH))
 
     def link(self, parents: Tensor) -> None:
         short_lists.link(self._lists, self.counts, parents)
-        roots = find_roots(parents, self.counts, _SLOTS + 1)
+        roots = find_roots(parents, self.counts, _CAPACITY + 1)
         visitor = Visitor(parents, None, roots, self._index.summarise(roots), roots)
         self._search.run(visitor, LINK, "Linking cores")
 
-    def attach(self, names: Tensor) -> Tensor:
-        best = short_lists.fold(self._lists, self.counts, names, LOWEST)
-        if self._min_samples is not None and self._min_samples <= _SLOTS + 1:
+    def attach(self, clusters: Tensor) -> Tensor:
+        best = short_lists.fold(self._lists, self.counts, clusters, LOWEST)
+        if self._min_samples is not None and self._min_samples <= _CAPACITY + 1:
             return best  # Every crowded point is core.
-        return self._attach((self.counts > _SLOTS) & (names == _NO_NAME), names).minimum(best)
+        seeking = (self.counts > _CAPACITY) & (clusters == _NO_CLUSTER)
+        return self._attach(seeking, clusters).minimum(best)
 
 
 class Listed:
@@ -125,17 +127,17 @@ class Listed:
     def link(self, parents: Tensor) -> None:
         self._take(parents, None, LINK)
 
-    def attach(self, names: Tensor) -> Tensor:
-        best = names.clone()  # A core's neighbours have its name or none.
-        return self._take(best, names, LOWEST)
+    def attach(self, clusters: Tensor) -> Tensor:
+        best = clusters.clone()  # A core's neighbours are in its cluster, or not core.
+        return self._take(best, clusters, LOWEST)
 
 
 def _list_pairs(search: Search) -> Listed | None:
-    """None if the pairs pass their budget."""
+    """List all near pairs, or return None if they exceed their budget."""
     n_rows, device = search.targets.size, search.device
     room = min(n_rows * min(n_rows, _PRODUCT_PAIRS), device.pair_budget())
     try:
-        near = new_notes(room, device.place)
+        near = new_pair_buffer(room, device.location)
     except torch.OutOfMemoryError:
         return None
     batches, n_unsure = [], 0
@@ -149,6 +151,7 @@ def _list_pairs(search: Search) -> Listed | None:
 
 
 def find_neighbours(search: Search, min_samples: int | None) -> Listed | Searched:
+    """Choose one of the three ways. `min_samples` is None if there are weights."""
     if not search.filter.is_product:
         return ShortListed(search, min_samples)
     return _list_pairs(search) or Searched(search, min_samples)

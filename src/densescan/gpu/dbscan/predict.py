@@ -1,13 +1,13 @@
-"""The label of the nearest core point within eps."""
+"""`predict` on the GPU: the label of the nearest core point within eps."""
 
 import torch
 from torch import Tensor
 
-from densescan.gpu.dbscan.neighbours import lowest_names
+from densescan.gpu.dbscan.neighbours import lowest_clusters
 from densescan.gpu.device import Device
 from densescan.gpu.formulas import Rows, as_rows
 from densescan.gpu.inputs import sample_of
-from densescan.gpu.language import NO_NAME
+from densescan.gpu.language import NO_CLUSTER
 from densescan.gpu.points import has_duplicates, merge_duplicates, nonzero_rows
 from densescan.gpu.search.batches import Search
 from densescan.gpu.search.filters import choose_filter
@@ -32,7 +32,7 @@ class CoreIndex:
         asked: str,
         device: Device,
     ) -> None:
-        self.place, sample = device.place, sample_of(cores, device)[0]
+        self.location, sample = device.location, sample_of(cores, device)[0]
         self._filter = choose_filter(sample, metric, eps, asked, device)
         rows = as_rows(cores, metric)
         if (kept := nonzero_rows(rows, eps)) is not None:
@@ -48,11 +48,11 @@ class CoreIndex:
         return Search(self._filter, self._filter.index(rows, device), self._index, device)
 
     def _decide(self, search: Search, pairs: Tensor, labels: Tensor) -> None:
-        """`pairs` holds all the rivals for the nearest core of some queries."""
+        """Label some queries, given as `pairs` all the cores that could be their nearest."""
         queries, count = search.queries.order[pairs[:, 0]], len(labels)
         rows = search.targets.order[pairs[:, 1]]
         offered = self._labels[rows]
-        # Rivals of one cluster need no measuring.
+        # Candidates that are all in one cluster need no measuring.
         agreed = _least(queries, offered, count) == -_least(queries, -offered, count)
         labels[queries[agreed]] = offered[agreed]
         pairs, queries, rows = pairs[~agreed], queries[~agreed], rows[~agreed]
@@ -62,29 +62,29 @@ class CoreIndex:
         labels[queries] = self._labels[_least(queries, rows[nearest], count)]
 
     def _by_nearest_core(self, rows: Rows, device: Device) -> Tensor:
-        """For rows that have a core within eps."""
+        """The labels of rows that are known to have a core within eps."""
         search, plan = self._search(rows, device), self._filter.plan
         radii = search.queries.full(torch.inf, torch.float32)
         search.run(Visitor(radii), CLOSEST, "Finding the nearest cores")
-        # Widened to hold every target that the formula could rank before the one found.
+        # Widened to hold every target that the formula could put before the one found.
         radii *= 1 + 4 * plan.relative_error
         radii += 4 * plan.metric.reach(plan.width).error / plan.unit
         labels = self._labels.new_empty(len(rows.cells))
-        for pairs in search.visit(Visitor(radii=radii), LIST, "Ranking the nearest cores"):
+        for pairs in search.visit(Visitor(radii=radii), LIST, "Comparing the nearest cores"):
             self._decide(search, pairs, labels)
         return labels
 
     def _labels_of(self, rows: Rows, device: Device) -> Tensor:
         """Only a row that two clusters reach needs its nearest core."""
-        search, nobody = self._search(rows, device), NO_NAME.value
-        queries, names = search.queries, search.targets.placed(self._labels, nobody)
-        first = lowest_names(search, None, names, "Finding clusters")
-        second = lowest_names(search, first != nobody, names, "Finding rivals", first)
+        search, nobody = self._search(rows, device), NO_CLUSTER.value
+        queries, clusters = search.queries, search.targets.by_position(self._labels, nobody)
+        first = lowest_clusters(search, None, clusters, "Finding clusters")
+        second = lowest_clusters(search, first != nobody, clusters, "Finding other clusters", first)
         labels = self._labels.new_empty(len(rows.cells))
         labels[queries.order] = first.where(first != nobody, -1)[: len(labels)]
-        torn = queries.order[second[: len(labels)] != nobody]
-        if len(torn):
-            labels[torn] = self._by_nearest_core(rows.subset(torn), device)
+        contested = queries.order[second[: len(labels)] != nobody]
+        if len(contested):
+            labels[contested] = self._by_nearest_core(rows.subset(contested), device)
         return labels
 
     def predict(self, X: Tensor, device: Device) -> Tensor:

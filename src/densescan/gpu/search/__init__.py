@@ -1,1 +1,1 @@
-"""Who is near, on the GPU: a box tree or a half-precision product, and their visitors."""
+"""Neighbour searches on the GPU: a box tree or a half-precision product, and their visitors."""

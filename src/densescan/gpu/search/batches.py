@@ -9,12 +9,12 @@ import triton.language as tl
 from torch import Tensor
 
 from densescan.gpu.device import Device
-from densescan.gpu.formulas import measure
+from densescan.gpu.formulas import Placed, measure
 from densescan.gpu.language import launch, programs
 from densescan.gpu.search.filters import Filter, Index
 from densescan.gpu.search.jobs import COUNT, WEIGH
 from densescan.gpu.search.leaf_view import NORMS, Trees
-from densescan.gpu.search.pairs import Pairs, new_notes, take_pairs
+from densescan.gpu.search.pairs import Pairs, new_pair_buffer, take_pairs
 from densescan.gpu.search.product import GROUP, TILE, Factors, depth_for, sweep
 from densescan.gpu.search.tree import Tree
 from densescan.gpu.search.visitors import Visitor
@@ -29,12 +29,15 @@ _WALK_REGISTERS, _SWEEP_REGISTERS = 64, 128
 
 
 class Search:
+    """Queries against targets: `run` does a job for each query, and `visit` lists pairs."""
+
     def __init__(self, filter: Filter, queries: Index, targets: Index, device: Device) -> None:
         self.filter, self.queries, self.targets, self.device = filter, queries, targets, device
         n_targets, width = targets.size, len(filter.plan.scales)
         room = min(max(_UNSURE_ROOM, queries.size), device.pair_budget(), queries.size * n_targets)
-        self._unsure = new_notes(max(room, n_targets), device.place)  # One query's pairs fit.
-        self._has_notes = False
+        room = max(room, n_targets)  # One query's pairs must fit.
+        self._unsure = new_pair_buffer(room, device.location)
+        self._has_unsure = False
         # A product is some thirty times as quick as direct differences that no box spares.
         work = n_targets * width * (1 if filter.is_product else 32 * (width > 3))
         fewest = _FEWEST_PRODUCT_ROWS if filter.is_product else _FEWEST_WALK_ROWS
@@ -77,11 +80,11 @@ class Search:
             while start < n_queries:
                 stop = min(start + step, n_queries)
                 listed = visitor.near.tally.clone() if visitor.near else None
-                if self._has_notes:
+                if self._has_unsure:
                     tally.zero_()
                 self._launch(visitor, job.value, start, stop)
                 count = int(tally)
-                self._has_notes = count > 0
+                self._has_unsure = count > 0
                 if count > room:
                     if visitor.near:
                         visitor.near.tally.copy_(listed)
@@ -97,7 +100,7 @@ class Search:
                 show(start / n_queries)
 
     def run(self, visitor: Visitor, job: tl.constexpr, label: str) -> Tensor:
-        """Gives the states, with the unsure pairs settled."""
+        """Run a job, decide its unsure pairs by their exact distances, and return the states."""
         assert visitor.states is not None
         marks = visitor.lists if job is COUNT else visitor.marks
         for unsure in self.visit(visitor, job, label):
@@ -105,9 +108,9 @@ class Search:
         return visitor.states
 
     def distances(self, pairs: Tensor) -> Tensor:
-        """By the reference formula, for pairs of positions."""
-        sides = self.queries.placed_rows, self.targets.placed_rows
-        return measure(self.filter.plan.metric, *sides, pairs, self.device)
+        """The exact distances of pairs of positions."""
+        queries, targets = (Placed(each.rows, each.order) for each in (self.queries, self.targets))
+        return measure(self.filter.plan.metric, queries, targets, pairs, self.device)
 
     @functools.cached_property
     def _eps(self) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from densescan.gpu.device import Device
-from densescan.gpu.formulas import Placed, Rows
+from densescan.gpu.formulas import Rows
 from densescan.gpu.language import LANES
 from densescan.gpu.points import embed, embedding_of
 from densescan.gpu.search import product
@@ -40,15 +40,11 @@ class Index(NamedTuple):
     def block_size(self) -> int:
         return LANES.value if isinstance(self.layout, Tree) else TILE.value
 
-    @property
-    def placed_rows(self) -> Placed:
-        return Placed(self.rows, self.order)
-
     def full(self, value: float, dtype: torch.dtype) -> Tensor:
         """An array by position, padded to whole blocks."""
         return self.order.new_full((self.size + -self.size % self.block_size,), value, dtype=dtype)
 
-    def placed(self, by_row: Tensor, padding: float) -> Tensor:
+    def by_position(self, by_row: Tensor, padding: float) -> Tensor:
         values = self.full(padding, by_row.dtype)
         values[: self.size] = by_row[self.order]
         return values
@@ -76,7 +72,7 @@ class Filter:
         metric = self.plan.metric
         if self.is_product:
             embedding = embedding_of(rows, metric, device)
-            order = torch.arange(len(rows.cells), device=device.place)
+            order = torch.arange(len(rows.cells), device=device.location)
             return Index(rows, order, build_factors(embedding, self.frame, self.maybe))
         points = embed(rows, metric, device)
         order = curve_order(points, self.frame, self.maybe)
@@ -85,7 +81,7 @@ class Filter:
 
 
 def _is_sharp(sample: Doubles, radius: float) -> bool:
-    """Far from the middle, half precision cannot tell near from far. Lone rows may lie there."""
+    """Whether half precision decides nearly all pairs. It fails far from the data's middle."""
     squares = np.vecdot(sample, sample)
     moves = np.sqrt(squares) * product.HALF_ROUNDOFF / 2
     margins = product.margins.fn(squares, moves, radius, sample.shape[1])
@@ -105,6 +101,7 @@ def _thinned(sample: Array, count: int) -> Array:
 def choose_filter(
     sample: Array, metric: CompiledMetric, eps: float, asked: str, device: Device
 ) -> Filter:
+    """Take the product for wide rows that half precision can tell apart, and else the tree."""
     plan = plan_search(sample, NO_CONSTRAINTS, metric, eps, "grid", None)
     sure, maybe = np.array(plan.radii(eps), np.float32).tolist()
     few = metric.embed(_thinned(sample, _MIDDLE_ROWS))

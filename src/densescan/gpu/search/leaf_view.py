@@ -92,7 +92,7 @@ def inner_limit(view: View, radius: Block, norm: tl.constexpr) -> Block:
 
 @triton.jit
 def _seen(coordinate: Block, origin: Block, scale: Block) -> Block:
-    """It never reverses an order, so a box still holds its points."""
+    """A coordinate in the leaf's frame. This is monotone, so a box still holds its points."""
     return ((coordinate - origin) * scale).to(tl.float32)
 
 
@@ -100,18 +100,12 @@ def _seen(coordinate: Block, origin: Block, scale: Block) -> Block:
 def _read_axis(trees: Trees, leaf: Block, axis: Block, width: tl.constexpr) -> Axis:
     at = low_of(trees.queries, leaf, axis, width)
     low, high = tl.load(at), tl.load(at + LANES)
-    origin = tl.minimum(
-        tl.maximum((tl.load(trees.frame + width + axis) * 0.5).to(low.dtype), low), high
-    )
+    middle = (tl.load(trees.frame + width + axis) * 0.5).to(low.dtype)
+    origin = tl.minimum(tl.maximum(middle, low), high)
     scale = (tl.load(trees.frame + axis) * 2).to(low.dtype)
     queries = tl.load(column_of(trees.queries, leaf, axis, width) + tl.arange(0, LANES))
-    return Axis(
-        origin,
-        scale,
-        _seen(low, origin, scale),
-        _seen(high, origin, scale),
-        _seen(queries, origin, scale),
-    )
+    low, high = _seen(low, origin, scale), _seen(high, origin, scale)
+    return Axis(origin, scale, low, high, _seen(queries, origin, scale))
 
 
 @triton.jit

@@ -23,7 +23,7 @@ _ONE_RUN = tl.constexpr(2**32)  # A tally counts runs in its upper half, and key
 
 @triton.jit
 def _hilbert_code(head: Block, cells: tl.tuple, bits: tl.constexpr) -> Block:
-    """Skilling's method, as in `search/grid_order.py`. `head` is the cell on the first axis."""
+    """Skilling's method, as in the CPU's `grid_order.py`. `head` is the cell on the first axis."""
     code = tl.zeros_like(head)
     parity = tl.zeros_like(head)
     for bit in tl.static_range(bits - 1, -1, -1):
@@ -54,14 +54,14 @@ def _widest_axes(
     points: Pointer, sample: Block, scales: Pointer, width: tl.constexpr, n_axes: tl.constexpr
 ) -> tuple[Block, Block, Block]:
     """Their columns, low ends and scaled spans."""
-    slot = tl.arange(0, _MAX_AXES)
+    axis = tl.arange(0, _MAX_AXES)
     columns, lows = tl.zeros([_MAX_AXES], tl.int32), tl.zeros([_MAX_AXES], tl.float64)
     spans = lows - 1
     for column in range(width):
         values = tl.load(points + sample * width + column).to(tl.float64)
         low, high = tl.max(tl.min(values, 1)), tl.min(tl.max(values, 1))
         span = (high - low) * tl.load(scales + column)
-        narrowest = slot == tl.argmin(tl.where(slot < n_axes, spans, INFINITY), 0)
+        narrowest = axis == tl.argmin(tl.where(axis < n_axes, spans, INFINITY), 0)
         wider = narrowest & ((span > spans) | (spans < 0))
         columns, lows = tl.where(wider, column, columns), tl.where(wider, low, lows)
         spans = tl.where(wider, tl.where(span > 0, span, 0.0), spans)
@@ -93,7 +93,7 @@ def _lay_grids(
     scales: Pointer,
     rows: Pointer,
     keys: Pointer,
-    places: Pointer,
+    positions: Pointer,
     runs: Pointer,
     tally: Pointer,
     n_keys: Block,
@@ -107,8 +107,8 @@ def _lay_grids(
     else:
         start, size = _crowded_run(keys, n_keys)
     if size > 0:
-        if places is not None:
-            start = tl.load(places + start)
+        if positions is not None:
+            start = tl.load(positions + start)
         step = tl.arange(0, _GROUPS)[:, None] + tl.arange(0, _GROUP_ROWS)[None, :] * _GROUPS
         # The golden ratio's multiples have no period that data could share.
         sample = start + ((step * 1024 + step * 633 % 1024) * size) // (step.numel * 1024)
@@ -122,11 +122,11 @@ def _lay_grids(
             record = _record(runs, before // _ONE_RUN, n_axes)
             tl.store(record + _START, start.to(tl.float64))
             tl.store(record + _FIRST_KEY, (before % _ONE_RUN).to(tl.float64))
-            slot = tl.arange(0, _MAX_AXES)
+            axis = tl.arange(0, _MAX_AXES)
             inverses = tl.load(scales + columns) / (1.25 * side)
-            tl.store(record + _AXES + 3 * slot, columns.to(tl.float64), slot < n_axes)
-            tl.store(record + _AXES + 3 * slot + 1, lows - 0.1 / inverses, slot < n_axes)
-            tl.store(record + _AXES + 3 * slot + 2, inverses, slot < n_axes)
+            tl.store(record + _AXES + 3 * axis, columns.to(tl.float64), axis < n_axes)
+            tl.store(record + _AXES + 3 * axis + 1, lows - 0.1 / inverses, axis < n_axes)
+            tl.store(record + _AXES + 3 * axis + 2, inverses, axis < n_axes)
 
 
 @triton.jit
@@ -153,47 +153,49 @@ def _fill_keys(
     rows: Pointer,
     runs: Pointer,
     keys: Pointer,
-    places: Pointer,
+    positions: Pointer,
     n_runs: Block,
     n_keys: Block,
     width: tl.constexpr,
     n_axes: tl.constexpr,
 ) -> None:
-    """A key is its run, then its cell's place on the curve."""
+    """A key is its run, then its cell's number on the curve."""
     at = tl.minimum(own_items(_PER_PROGRAM), n_keys - 1)
     run, row = tl.zeros([], tl.int32), at
     if rows is not None:
         run = _run_of(runs, n_runs, at, n_axes)
     record = _record(runs, run, n_axes)
     if rows is not None:
-        place = at + (tl.load(record + _START) - tl.load(record + _FIRST_KEY)).to(tl.int64)
-        tl.store(places + at, place)
-        row = tl.load(rows + place)
+        position = at + (tl.load(record + _START) - tl.load(record + _FIRST_KEY)).to(tl.int64)
+        tl.store(positions + at, position)
+        row = tl.load(rows + position)
     point = points + row * width
     bits: tl.constexpr = _CODE_BITS.value // n_axes
     cells = ()
     for axis in tl.static_range(1, n_axes):
         cells += (_cell(point, record, axis, bits),)  # type: ignore[assignment]
-    tl.store(
-        keys + at, run << _CODE_BITS | _hilbert_code(_cell(point, record, 0, bits), cells, bits)
-    )
+    code = _hilbert_code(_cell(point, record, 0, bits), cells, bits)
+    tl.store(keys + at, run << _CODE_BITS | code)
 
 
 def curve_order(points: Tensor, scales: Tensor, radius: float) -> Tensor:
-    """Points within the scaled `radius` may come in any order. `scales` may be a whole frame."""
+    """The rows in the curve's order. Points within the scaled `radius` may come in any order.
+
+    `scales` may be a whole frame.
+    """
     n_keys, width = points.shape
     n_axes, crowd = min(width, _MAX_AXES.value), 2 * _PROBE_STEP.value
     runs = scales.new_empty((n_keys // crowd + 1, _AXES.value + 3 * n_axes))
-    rows = keys = places = None  # `keys` belong to these `places` of `rows`, at first to all.
+    rows = keys = positions = None  # `keys` belong to these `positions` of `rows`, at first to all.
 
     def lay_grids(probes: int, tally: Tensor | None) -> None:
-        shared = points, scales, rows, keys, places, runs, tally, n_keys, radius, width, n_axes
+        shared = points, scales, rows, keys, positions, runs, tally, n_keys, radius, width, n_axes
         launch(_lay_grids, (probes,), *shared, num_warps=1)
 
     def sorted_keys(n_runs: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
         out = points.new_empty(n_keys, dtype=dtype)
         grid = (programs(n_keys, _PER_PROGRAM),)
-        launch(_fill_keys, grid, points, rows, runs, out, places, n_runs, n_keys, width, n_axes)
+        launch(_fill_keys, grid, points, rows, runs, out, positions, n_runs, n_keys, width, n_axes)
         return out.sort()
 
     lay_grids(1, None)
@@ -204,7 +206,7 @@ def curve_order(points: Tensor, scales: Tensor, radius: float) -> Tensor:
         n_runs, n_keys = divmod(int(tally), _ONE_RUN.value)
         if n_runs == 0:
             break
-        places = rows.new_empty(n_keys)
+        positions = rows.new_empty(n_keys)
         keys, order = sorted_keys(n_runs, torch.int64)
-        rows[places] = rows[places[order]]
+        rows[positions] = rows[positions[order]]
     return rows

@@ -1,4 +1,4 @@
-"""Lists of pairs, which are [pair, query or target] positions: writing one, and acting on it."""
+"""Lists of pairs of positions, as [pair, query or target]: writing one, and acting on it."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from densescan.gpu.language import (
-    NO_NAME,
+    NO_CLUSTER,
     Block,
     Pointer,
     count_bits,
@@ -25,39 +25,39 @@ _MOST_ROOM = 2**30
 _ROOM_STEP = 16  # Triton would compile again for a number that this does not divide.
 
 
-class Notes(NamedTuple):
-    """A bounded list of pairs, in no order. If it overflows, all of it is void."""
+class PairBuffer(NamedTuple):
+    """A bounded list of pairs, in no order. If it overflows, none of it may be used."""
 
     pairs: Tensor
-    tally: Tensor  # The pairs offered.
+    tally: Tensor  # How many pairs were offered, whether or not they fitted.
     room: int
 
 
 class Pairs(NamedTuple):
-    """Those of `ends` count whose distance is at most `eps`, or without distances all."""
+    """Pairs to act on. With `distances`, only those within `eps` count."""
 
     ends: Tensor
     distances: Tensor | None = None
     eps: Tensor | None = None
 
 
-def new_notes(room: int, place: torch.device) -> Notes:
+def new_pair_buffer(room: int, location: torch.device) -> PairBuffer:
     room = min(room + -room % _ROOM_STEP, _MOST_ROOM)
-    pairs = torch.empty((room, 2), dtype=torch.int32, device=place)
-    return Notes(pairs, pairs.new_zeros((), dtype=torch.int64), room)
+    pairs = torch.empty((room, 2), dtype=torch.int32, device=location)
+    return PairBuffer(pairs, pairs.new_zeros((), dtype=torch.int64), room)
 
 
 @triton.jit
-def note(notes: Notes, words: Block, query: Block, first_target: Block) -> Block:
+def append_pairs(buffer: PairBuffer, words: Block, query: Block, first_target: Block) -> Block:
     """Append a pair for each bit of the words, and say whether there was room."""
     counts = count_bits(words)
     left = tl.max(counts)
     fits = left == 0
     if left > 0:
         total = tl.sum(counts)
-        base = tl.atomic_add(notes.tally, total.to(tl.int64), sem="relaxed")
-        fits = base + total <= notes.room
-        pairs, at = notes.pairs + 2 * base, tl.cumsum(counts, 0) - counts
+        base = tl.atomic_add(buffer.tally, total.to(tl.int64), sem="relaxed")
+        fits = base + total <= buffer.room
+        pairs, at = buffer.pairs + 2 * base, tl.cumsum(counts, 0) - counts
         while fits & (left > 0):
             tl.store(pairs + 2 * at, query, words != 0)
             tl.store(pairs + 2 * at + 1, first_target + first_bit(words), words != 0)
@@ -78,13 +78,13 @@ def _offer(
     elif job == WEIGH:
         tl.atomic_add(states + query, tl.load(marks + target, real), real, sem="relaxed")
     elif job == LINK:
-        here = tl.load(states + query, real, NO_NAME)
-        unite(states, here, tl.load(states + target, real, NO_NAME))
+        here = tl.load(states + query, real, NO_CLUSTER)
+        unite(states, here, tl.load(states + target, real, NO_CLUSTER))
     else:
-        names = tl.load(marks + target, real, NO_NAME)
-        # States only fall, so a stale reading costs no more than a needless atomic.
-        lower = names < tl.load(states + query, real, -1)
-        tl.atomic_min(states + query, names, lower, sem="relaxed")
+        clusters = tl.load(marks + target, real, NO_CLUSTER)
+        # States only decrease, so a stale reading costs no more than a needless atomic.
+        lower = clusters < tl.load(states + query, real, -1)
+        tl.atomic_min(states + query, clusters, lower, sem="relaxed")
 
 
 @triton.jit(do_not_specialize=["count"])

@@ -27,7 +27,7 @@ from densescan.gpu.language import (
 from densescan.gpu.points import Embedding, embedded
 from densescan.gpu.search import visitors
 from densescan.gpu.search.jobs import CLOSEST
-from densescan.gpu.search.pairs import Notes
+from densescan.gpu.search.pairs import PairBuffer
 from densescan.gpu.search.visitors import Visitor
 from densescan.metrics.formulas import DOUBLE_ROUNDOFF
 from densescan.metrics.norms import UNDERFLOW
@@ -82,9 +82,8 @@ def _fill_factors(
         scales = tl.load(frame + axis, axis < width, 0)
         points = (embedded(embedding, row, axis, width) - middle) * scales
         # Clamping never lengthens a difference, so a clamped row keeps its lower bounds.
-        points = tl.minimum(
-            tl.maximum(tl.where(points == points, points, 0.0), -_LARGEST), _LARGEST
-        )
+        points = tl.where(points == points, points, 0.0)
+        points = tl.minimum(tl.maximum(points, -_LARGEST), _LARGEST)
         halves = points.to(tl.float32).to(tl.float16)
         tl.store(factors.halves + at[:, None] * padded + axis, halves)
         moved = halves.to(tl.float32).to(tl.float64)
@@ -156,7 +155,7 @@ def sweep(
     queries: Factors,
     targets: Factors,
     visitor: Visitor,
-    unsure: Notes,
+    unsure: PairBuffer,
     start: Block,
     stop: Block,
     n_targets: Block,

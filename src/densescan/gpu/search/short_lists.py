@@ -1,7 +1,7 @@
-"""A few neighbours of each point, itself among them, as [leaf, slot, lane] positions.
+"""A few neighbours of each point, itself among them, as [leaf, entry, lane] positions.
 
-A point with more than fit is crowded, and only the start of its list is filled. Most of DBSCAN is
-settled from these lists, which need no counter that all warps would share.
+A point with more than CAPACITY is crowded, and only the start of its list is filled. Most of
+DBSCAN is settled from these lists, which need no counter that all warps would share.
 """
 
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from densescan.gpu.language import (
     LANES,
-    NO_NAME,
+    NO_CLUSTER,
     Block,
     Pointer,
     count_bits,
@@ -23,32 +23,32 @@ from densescan.gpu.language import (
 from densescan.gpu.search.jobs import WEIGH
 from densescan.gpu.union_find import PER_PROGRAM, unite
 
-SLOTS = tl.constexpr(16)
+CAPACITY = tl.constexpr(16)
 # Linking each point to two of its neighbours already joins most of a dense cluster (Sutton,
 # Ben-Nun and Barak, "Optimizing parallel graph connectivity computation via subgraph sampling").
 _SAMPLED = tl.constexpr(2)
 
 
 def new_lists(counts: Tensor) -> Tensor:
-    return counts.new_empty((len(counts) // LANES.value, SLOTS.value, LANES.value))
+    return counts.new_empty((len(counts) // LANES.value, CAPACITY.value, LANES.value))
 
 
 @triton.jit
-def _slot(lists: Pointer, point: Block, slot: Block) -> Pointer:
-    return lists + (point & -LANES).to(tl.int64) * SLOTS + (slot * LANES + (point & LANES - 1))
+def _entry(lists: Pointer, point: Block, entry: Block) -> Pointer:
+    return lists + (point & -LANES).to(tl.int64) * CAPACITY + (entry * LANES + (point & LANES - 1))
 
 
 @triton.jit
-def put(lists: Pointer, point: Block, slot: Block, neighbour: Block, real: Block) -> None:
-    tl.store(_slot(lists, point, slot), neighbour, real & (slot < SLOTS))
+def put(lists: Pointer, point: Block, entry: Block, neighbour: Block, real: Block) -> None:
+    tl.store(_entry(lists, point, entry), neighbour, real & (entry < CAPACITY))
 
 
 @triton.jit
 def extend(lists: Pointer, point: Block, length: Block, words: Block, first: Block) -> None:
-    """By a neighbour for each bit of the words."""
+    """Add to each point's list a neighbour for each bit of its word."""
     counts = count_bits(words)
-    wanted = tl.where(length + counts > SLOTS, -length + _SAMPLED, counts)
-    at, added, most = _slot(lists, point, length), tl.zeros([], tl.int32), tl.max(wanted)
+    wanted = tl.where(length + counts > CAPACITY, -length + _SAMPLED, counts)
+    at, added, most = _entry(lists, point, length), tl.zeros([], tl.int32), tl.max(wanted)
     while added < most:
         tl.store(at + added * LANES, first + first_bit(words), added < wanted)
         words &= words - 1
@@ -58,18 +58,18 @@ def extend(lists: Pointer, point: Block, length: Block, words: Block, first: Blo
 @triton.jit(do_not_specialize=["count"])
 def _link(lists: Pointer, counts: Pointer, parents: Pointer, count: Block) -> None:
     point = own_items(PER_PROGRAM).to(tl.int32)
-    own = tl.load(parents + point, point < count, NO_NAME)
-    length = tl.load(counts + point, own != NO_NAME, 0)
-    crowded = length > SLOTS
+    own = tl.load(parents + point, point < count, NO_CLUSTER)
+    length = tl.load(counts + point, own != NO_CLUSTER, 0)
+    crowded = length > CAPACITY
     length = tl.where(crowded, _SAMPLED, length)
-    slot, most = tl.zeros([], tl.int32), tl.max(length)
-    while slot < most:
-        other = tl.load(_slot(lists, point, slot), slot < length, point)
-        # A pair that is in both lists falls to the later point.
+    entry, most = tl.zeros([], tl.int32), tl.max(length)
+    while entry < most:
+        other = tl.load(_entry(lists, point, entry), entry < length, point)
+        # A pair that is in both lists is left to the later point.
         later = (other > point) & ~crowded
-        mine = (other != point) & (tl.load(counts + other, later, SLOTS + 1) > SLOTS)
-        own = unite(parents, own, tl.load(parents + other, mine, NO_NAME))
-        slot += 1
+        mine = (other != point) & (tl.load(counts + other, later, CAPACITY + 1) > CAPACITY)
+        own = unite(parents, own, tl.load(parents + other, mine, NO_CLUSTER))
+        entry += 1
 
 
 def link(lists: Tensor, counts: Tensor, parents: Tensor) -> None:
@@ -85,24 +85,27 @@ def _fold(
     point = own_items(2 * PER_PROGRAM).to(tl.int32)
     length = tl.load(counts + point, point < count, 0)
     if job == WEIGH:
-        state, needed = tl.zeros(point.shape, tl.float64), length <= SLOTS
+        state, needed = tl.zeros(point.shape, tl.float64), length <= CAPACITY
     else:
         state = tl.load(marks + point, point < count)
-        needed = (length <= SLOTS) & (state == NO_NAME)
+        needed = (length <= CAPACITY) & (state == NO_CLUSTER)
     length = tl.where(needed, length, 0)
-    slot, most = tl.zeros([], tl.int32), tl.max(length)
-    while slot < most:
-        mark = marks + tl.load(_slot(lists, point, slot), slot < length, 0)
+    entry, most = tl.zeros([], tl.int32), tl.max(length)
+    while entry < most:
+        mark = marks + tl.load(_entry(lists, point, entry), entry < length, 0)
         if job == WEIGH:
-            state += tl.load(mark, slot < length, 0)
+            state += tl.load(mark, entry < length, 0)
         else:
-            state = tl.minimum(state, tl.load(mark, slot < length, NO_NAME))
-        slot += 1
+            state = tl.minimum(state, tl.load(mark, entry < length, NO_CLUSTER))
+        entry += 1
     tl.store(out + point, state, point < count)
 
 
 def fold(lists: Tensor, counts: Tensor, marks: Tensor, job: tl.constexpr) -> Tensor:
-    """The neighbours' weight, or their lowest name for a point with none; unless it is crowded."""
+    """Each point's neighbours' weight, or their lowest cluster if it has none of its own.
+
+    The lists of crowded points are incomplete, so they are skipped.
+    """
     out, grid = torch.empty_like(marks), (programs(len(counts), 2 * PER_PROGRAM.value),)
     launch(_fold, grid, lists, counts, marks, out, len(counts), job.value, num_warps=1)
     return out

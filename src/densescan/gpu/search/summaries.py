@@ -1,10 +1,10 @@
-"""What each node of a tree, or each tile of a product, holds in all: its names or its weight."""
+"""What each node of a tree, or tile of a product, holds: its range of clusters, or its weight."""
 
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from densescan.gpu.language import LANES, NO_NAME, Block, Pointer, launch, own_items, programs
+from densescan.gpu.language import LANES, NO_CLUSTER, Block, Pointer, launch, own_items, programs
 from densescan.gpu.search.tree import level_families, level_size
 
 
@@ -20,8 +20,9 @@ def _summarise(
         sums = tl.sum(tl.load(marks + at, at < n_points, 0), 1)
         tl.store(summaries + leaf, sums)
     else:
-        names = tl.load(marks + at, at < n_points, NO_NAME)
-        lows, highs = tl.min(names, 1), tl.min(tl.where(names == NO_NAME, NO_NAME, -names), 1)
+        clusters = tl.load(marks + at, at < n_points, NO_CLUSTER)
+        lows = tl.min(clusters, 1)
+        highs = tl.min(tl.where(clusters == NO_CLUSTER, NO_CLUSTER, -clusters), 1)
         tl.store(summaries + 2 * leaf, lows)
         tl.store(summaries + 2 * leaf + 1, highs)
     level, first_node, index = tl.full([], 1, tl.int32), tl.zeros([], tl.int32), tl.program_id(0)
@@ -36,23 +37,24 @@ def _summarise(
 
 
 def summarise(marks: Tensor, n_points: int, leaf_size: int) -> Tensor:
-    """[node] for weights; for names, [node, the lowest or minus the highest].
+    """[node] for weights; for clusters, [node, the lowest or minus the highest].
 
     Leaves of another size than a tree's have no levels above them.
     """
-    is_tree = leaf_size == LANES.value
-    families = (
-        level_families(n_points) if is_tree else [programs(n_points, leaf_size * LANES.value)]
-    )
+    families = [programs(n_points, leaf_size * LANES.value)]
+    if leaf_size == LANES.value:
+        families = level_families(n_points)
     n_nodes = sum(families) * LANES.value
-    weighs = marks.is_floating_point()
-    summaries = marks.new_zeros(n_nodes) if weighs else marks.new_full((n_nodes, 2), NO_NAME.value)
+    if marks.is_floating_point():
+        summaries = marks.new_zeros(n_nodes)
+    else:
+        summaries = marks.new_full((n_nodes, 2), NO_CLUSTER.value)
     launch(_summarise, (families[0],), marks, summaries, n_points, len(families), leaf_size)
     return summaries
 
 
 @triton.jit
-def names_in(summaries: Pointer, node: Block) -> tuple[Block, Block]:
-    """The lowest name, or NO_NAME, and whether it is the only one."""
+def clusters_in(summaries: Pointer, node: Block) -> tuple[Block, Block]:
+    """The lowest cluster, or NO_CLUSTER, and whether it is the only one."""
     lowest = tl.load(summaries + 2 * node)
     return lowest, lowest == -tl.load(summaries + 2 * node + 1)

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from densescan.gpu.language import LANES, LEVEL_BITS, Block, Pointer, launch, own_items, programs
 
-_LEAST_SCALE = 1e-15  # And its inverse is the largest at which float32 loses nothing of note.
+_LEAST_SCALE = 1e-15  # Between this scale and its inverse, float32 coordinates are good enough.
 
 
 class Tree(NamedTuple):
@@ -30,7 +30,7 @@ def level_families(n_points: int) -> list[int]:
 
 @triton.jit
 def level_size(n_points: Block, level: Block) -> Block:
-    """In nodes, with the padding."""
+    """The number of nodes on a level, with the padding."""
     return (((n_points - 1) >> tl.minimum((level + 2) * LEVEL_BITS, 31)) + 1) * LANES
 
 
@@ -41,12 +41,9 @@ def column_of(tree: Tree, leaf: Block, axis: Block, width: tl.constexpr) -> Poin
 
 @triton.jit
 def low_of(tree: Tree, node: Block, axis: Block, width: tl.constexpr) -> Pointer:
-    """The high end lies `LANES` further on."""
-    return (
-        tree.boxes
-        + ((node >> LEVEL_BITS).to(tl.int64) * width + axis) * (2 * LANES)
-        + (node & LANES - 1)
-    )
+    """A pointer to the low end of a node's box on an axis. The high end is `LANES` further on."""
+    family = (node >> LEVEL_BITS).to(tl.int64)
+    return tree.boxes + (family * width + axis) * (2 * LANES) + (node & LANES - 1)
 
 
 @triton.jit(do_not_specialize=["n_children", "first_child", "first_node"])
@@ -81,6 +78,7 @@ def suits_float32(scales: list[float]) -> bool:
 
 
 def build_tree(points: Tensor, rows: Tensor, dtype: torch.dtype) -> Tree:
+    """Box the points, taken in the order of `rows`."""
     (n_children, width), lanes = points.shape, LANES.value
     families = level_families(n_children)
     tree = Tree(

@@ -1,8 +1,8 @@
 """What a search does with the pairs that it finds, for the tree and the product alike.
 
 Each query has one number, its state, which a program keeps in a register and merges into memory at
-its end. A filter gives its verdicts as words, with a bit for each of 32 consecutive targets. Pairs
-that it cannot decide are noted, to be judged afterwards.
+its end. A filter gives its results as words, with a bit for each of 32 consecutive targets. Pairs
+that it cannot decide go into a buffer, and their exact distances decide them afterwards.
 """
 
 from typing import NamedTuple
@@ -11,11 +11,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from densescan.gpu.language import LANES, NO_NAME, Block, any_of, count_bits, first_bit
+from densescan.gpu.language import LANES, NO_CLUSTER, Block, any_of, count_bits, first_bit
 from densescan.gpu.search import short_lists
 from densescan.gpu.search.jobs import CLOSEST, COUNT, LINK, LIST, LOWEST, WEIGH
-from densescan.gpu.search.pairs import Notes, note
-from densescan.gpu.search.summaries import names_in
+from densescan.gpu.search.pairs import PairBuffer, append_pairs
+from densescan.gpu.search.summaries import clusters_in
 from densescan.gpu.union_find import find, unite
 
 
@@ -24,13 +24,13 @@ class Visitor(NamedTuple):
 
     states: Tensor | None = None  # [query]; for LINK, the parents
     seeking: Tensor | None = None  # [query]: whether it takes part. None means all.
-    marks: Tensor | None = None  # [target]: weights, or names that are NO_NAME unless core
+    marks: Tensor | None = None  # [target]: weights, or clusters (NO_CLUSTER unless core)
     summaries: Tensor | None = None  # [node]: of the marks
-    own_names: Tensor | None = None  # [query]
+    own_clusters: Tensor | None = None  # [query]
     enough: Tensor | None = None
     lists: Tensor | None = None  # Short lists, for COUNT to fill.
     radii: Tensor | None = None  # [query]: scaled, for LIST, if they are less than eps
-    near: Notes | None = None  # For LIST's sure pairs. Without it they count as unsure.
+    near: PairBuffer | None = None  # For LIST's sure pairs. Without it they count as unsure.
 
 
 @triton.jit
@@ -42,12 +42,12 @@ def begin(
     if visitor.seeking is not None:
         seeking &= tl.load(visitor.seeking + query)
     if job == LINK:
-        state = tl.load(visitor.marks + query, seeking, NO_NAME)
-        seeking = state != NO_NAME
+        state = tl.load(visitor.marks + query, seeking, NO_CLUSTER)
+        seeking = state != NO_CLUSTER
     elif job == LIST:
         state = tl.zeros_like(query)
     else:
-        # Other programs may have got some way. However stale the reading, it is safe to go by.
+        # Other programs may have advanced the state. A stale reading costs work, but is safe.
         state = tl.load(visitor.states + query)
         if job == COUNT or job == WEIGH:
             seeking, state = unfinished(visitor, seeking, state), tl.zeros_like(state)
@@ -79,17 +79,19 @@ def unfinished(visitor: Visitor, seeking: Block, state: Block) -> Block:
 
 
 @triton.jit
-def of_use(visitor: Visitor, nodes: Block, active: Block, state: Block, job: tl.constexpr) -> Block:
-    """Whether any active query could have a use for each of 32 nodes."""
+def are_needed(
+    visitor: Visitor, nodes: Block, active: Block, state: Block, job: tl.constexpr
+) -> Block:
+    """Whether any active query could need each of 32 nodes."""
     useful = nodes >= 0
     if job == LOWEST:
-        useful = names_in(visitor.summaries, nodes)[0] < tl.max(tl.where(active, state, 0))
+        useful = clusters_in(visitor.summaries, nodes)[0] < tl.max(tl.where(active, state, 0))
     elif job == LINK:
-        lowest, alone = names_in(visitor.summaries, nodes)
-        own = find(visitor.states, tl.where(active, state, NO_NAME))
+        lowest, alone = clusters_in(visitor.summaries, nodes)
+        own = find(visitor.states, tl.where(active, state, NO_CLUSTER))
         common = tl.min(own)
-        joined = find(visitor.states, tl.where(alone, lowest, NO_NAME)) == common
-        useful = (lowest != NO_NAME) & (~joined | any_of(active & (own != common)))
+        joined = find(visitor.states, tl.where(alone, lowest, NO_CLUSTER)) == common
+        useful = (lowest != NO_CLUSTER) & (~joined | any_of(active & (own != common)))
     return useful
 
 
@@ -97,14 +99,14 @@ def of_use(visitor: Visitor, nodes: Block, active: Block, state: Block, job: tl.
 def narrow(
     visitor: Visitor, query: Block, active: Block, state: Block, node: Block, job: tl.constexpr
 ) -> tuple[Block, Block]:
-    """The queries that have a use for this node of the targets, and all their states."""
+    """The queries that need this node of the targets, and all their states."""
     if job == LOWEST:
-        lowest, alone = names_in(visitor.summaries, node)
+        lowest, alone = clusters_in(visitor.summaries, node)
         active &= lowest < state
-        if visitor.own_names is not None:
-            active &= ~alone | (lowest != tl.load(visitor.own_names + query))
+        if visitor.own_clusters is not None:
+            active &= ~alone | (lowest != tl.load(visitor.own_clusters + query))
     elif job == LINK:
-        lowest, alone = names_in(visitor.summaries, node)
+        lowest, alone = clusters_in(visitor.summaries, node)
         state = find(visitor.states, state)
         if alone:
             active &= find(visitor.states, tl.zeros_like(state) + lowest) != state
@@ -119,7 +121,7 @@ def take_node(
     if job == WEIGH:
         state += tl.where(covering, tl.load(visitor.summaries + node), 0.0)
     else:
-        covering &= state > short_lists.SLOTS  # Until then, each neighbour is listed.
+        covering &= state > short_lists.CAPACITY  # Until then, each neighbour is listed.
         state += tl.where(covering, size, 0)
     return covering, state
 
@@ -135,34 +137,35 @@ def _weigh(visitor: Visitor, state: Block, first: Block, near: Block) -> Block:
 
 
 @triton.jit
-def _take_names(
+def _take_clusters(
     visitor: Visitor,
     query: Block,
     state: Block,
     first: Block,
     near: Block,
-    doubts: Block,
+    undecided: Block,
     job: tl.constexpr,
 ) -> tuple[Block, Block]:
-    """The new states, and the doubts that could change them."""
-    words, known = near | doubts, tl.full(query.shape, NO_NAME, tl.int32)
-    if visitor.own_names is not None:
-        known = tl.load(visitor.own_names + query)
+    """The new states, and the undecided pairs that could change them."""
+    words, known = near | undecided, tl.full(query.shape, NO_CLUSTER, tl.int32)
+    if visitor.own_clusters is not None:
+        known = tl.load(visitor.own_clusters + query)
     left = tl.max(count_bits(words))
     while left > 0:
         bit = words & -words
-        name = tl.load(visitor.marks + first + first_bit(words), words != 0, NO_NAME)
-        useful = (name != known) & ((name < state) if job == LOWEST else (name != NO_NAME))
+        cluster = tl.load(visitor.marks + first + first_bit(words), words != 0, NO_CLUSTER)
+        needed = (cluster < state) if job == LOWEST else (cluster != NO_CLUSTER)
+        useful = (cluster != known) & needed
         taken = useful & (near & bit != 0)
         if job == LOWEST:
-            state = tl.where(taken, name, state)
+            state = tl.where(taken, cluster, state)
         else:
-            state = unite(visitor.states, state, tl.where(taken, name, NO_NAME))
-            known = tl.where(taken, name, known)
-        doubts = tl.where(useful, doubts, doubts & ~bit)
+            state = unite(visitor.states, state, tl.where(taken, cluster, NO_CLUSTER))
+            known = tl.where(taken, cluster, known)
+        undecided = tl.where(useful, undecided, undecided & ~bit)
         words ^= bit
         left -= 1
-    return state, doubts
+    return state, undecided
 
 
 @triton.jit
@@ -175,7 +178,7 @@ def before(ends: Block, first: Block) -> Block:
 @triton.jit
 def take_words(
     visitor: Visitor,
-    unsure: Notes,
+    unsure: PairBuffer,
     query: Block,
     state: Block,
     first: Block,
@@ -183,9 +186,9 @@ def take_words(
     possible: Block,
     job: tl.constexpr,
 ) -> tuple[Block, Block]:
-    """The new states, and whether the notes had room. Not for CLOSEST, which needs no pairs."""
+    """The new states, and whether the buffers had room. Not for CLOSEST, which needs no pairs."""
     near &= possible
-    doubts, fits = possible ^ near, tl.full([], True, tl.int1)
+    undecided, fits = possible ^ near, tl.full([], True, tl.int1)
     if job == COUNT:
         if visitor.lists is not None:
             short_lists.extend(visitor.lists, query, state, near, first)
@@ -193,9 +196,9 @@ def take_words(
     elif job == WEIGH:
         state = _weigh(visitor, state, first, near)
     elif job != LIST:
-        state, doubts = _take_names(visitor, query, state, first, near, doubts, job)
+        state, undecided = _take_clusters(visitor, query, state, first, near, undecided, job)
     elif visitor.near is not None:
-        fits = note(visitor.near, near, query, first)
+        fits = append_pairs(visitor.near, near, query, first)
     else:
-        doubts = possible
-    return state, fits & note(unsure, doubts, query, first)
+        undecided = possible
+    return state, fits & append_pairs(unsure, undecided, query, first)

@@ -7,7 +7,7 @@ from densescan.gpu.language import INFINITY, LANES, LEVEL_BITS, Block, any_of
 from densescan.gpu.search import leaf_view, visitors
 from densescan.gpu.search.jobs import CLOSEST, COUNT, LINK, WEIGH
 from densescan.gpu.search.leaf_view import Trees, View
-from densescan.gpu.search.pairs import Notes
+from densescan.gpu.search.pairs import PairBuffer
 from densescan.gpu.search.tree import level_size
 from densescan.gpu.search.visitors import Visitor
 
@@ -21,7 +21,7 @@ def _family(level: Block, parent: Block, end: Block) -> tuple[Block, Block]:
 
 @triton.jit
 def _closest_leaf(view: View, n_targets: Block, norm: tl.constexpr, width: tl.constexpr) -> Block:
-    """A guess, by always stepping down to the nearest box."""
+    """Guess the nearest leaf, by always stepping down to the nearest box."""
     level = tl.zeros([], tl.int32)
     first_node, best = level, level
     while level_size(n_targets, level) > LANES:
@@ -46,7 +46,7 @@ def _as_words(flags: Block) -> Block:
 def walk(
     trees: Trees,
     visitor: Visitor,
-    unsure: Notes,
+    unsure: PairBuffer,
     start: Block,
     stop: Block,
     n_targets: Block,
@@ -57,7 +57,10 @@ def walk(
     norm: tl.constexpr,
     width: tl.constexpr,
 ) -> None:
-    """It starts in a home leaf's family, and climbs a level whenever all below is done."""
+    """Walk the targets for one leaf of queries.
+
+    It starts among the siblings of a home leaf, and climbs a level whenever all below is done.
+    """
     lane, leaf = tl.arange(0, LANES), start // LANES + tl.program_id(0)
     query = leaf * LANES + lane
     seeking, state = visitors.begin(visitor, query, start, stop, job)
@@ -78,7 +81,7 @@ def walk(
         home = tl.minimum(tl.maximum(leaf - 1, 0), (n_targets - 1) // LANES)
 
     # The stack is two bits for each lane and level: whether that child of the level's parent is
-    # still to be visited, and whether that query has a use for the parent.
+    # still to be visited, and whether that query needs the parent.
     waiting, interested = tl.zeros([LANES], tl.int32), -seeking.to(tl.int32)
     level = tl.zeros([], tl.int32)
     highest, first_node, parent = level, level, home // LANES
@@ -90,7 +93,7 @@ def walk(
             totals = leaf_view.between_boxes(view, first_node + index, norm, width)
             due &= ~(totals > tl.max(tl.where(active, outer, 0.0))) & (index != done_child)
             if any_of(due):
-                due &= visitors.of_use(visitor, first_node + index, active, state, job)
+                due &= visitors.are_needed(visitor, first_node + index, active, state, job)
             waiting |= due.to(tl.int32) << level
         # Children are taken in order of their number's XOR with the way home.
         digit = (home >> level * LEVEL_BITS) & LANES - 1
@@ -98,12 +101,8 @@ def walk(
         if turn == LANES:
             size = level_size(n_targets, level)
             going, arrived = size > LANES, level == highest
-            first_node, level, done_child, parent = (
-                first_node + size,
-                level + 1,
-                parent,
-                parent >> LEVEL_BITS,
-            )
+            first_node, level = first_node + size, level + 1
+            done_child, parent = parent, parent >> LEVEL_BITS
             highest = tl.maximum(highest, level)
         else:
             waiting ^= (lane == turn ^ digit).to(tl.int32) << level

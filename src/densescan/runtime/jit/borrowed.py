@@ -1,4 +1,4 @@
-"""Large NamedTuples by reference.
+"""Passes large NamedTuples between compiled functions by reference.
 
 Numba hands a tuple to a helper as every scalar in it, hundreds for a search, and writing those
 out takes much of the compile time. Once helpers are inlined, the machine code is the same.
@@ -14,7 +14,7 @@ from numba.extending import intrinsic, lower_getattr_generic, models, register_m
 from densescan.runtime.jit.internals import AttributeTemplate, cgutils, infer_getattr
 
 _SMALL = 4  # Flat tuples of so few fields go by value, as a `@subroutine` needs its arguments to.
-CLASSES_WITH_METHODS: set[type] = set()  # These never do: only a `Borrowed` has methods.
+CLASSES_WITH_METHODS: set[type] = set()  # Always borrowed: only a `Borrowed` has methods.
 
 
 class Borrowed(types.Type):
@@ -27,6 +27,7 @@ register_model(Borrowed)(models.OpaqueModel)
 
 
 def _as_seen(field: Any) -> Any:
+    """The type that a field has when it is read through a borrowed tuple."""
     if not isinstance(field, types.BaseNamedTuple):
         return field
     if field.instance_class in CLASSES_WITH_METHODS:
@@ -45,16 +46,15 @@ class _Fields(AttributeTemplate):
 
 
 def _offsets(context: Any, whole: Any) -> list[int]:
-    """Of each field and of the end, in 8-byte words."""
+    """The offset of each field, and of the end, in 8-byte words."""
     sizes = (context.get_abi_sizeof(context.get_value_type(_as_seen(field))) for field in whole)
     return list(itertools.accumulate((-(-size // 8) for size in sizes), initial=0))
 
 
 def _field_pointer(context: Any, builder: Any, whole: Any, memory: Any, index: int) -> Any:
-    place = builder.gep(
-        memory, [ir.IntType(64)(8 * _offsets(context, whole)[index])], inbounds=True
-    )
-    return builder.bitcast(place, context.get_value_type(_as_seen(whole[index])).as_pointer())
+    offset = ir.IntType(64)(8 * _offsets(context, whole)[index])
+    field_type = context.get_value_type(_as_seen(whole[index]))
+    return builder.bitcast(builder.gep(memory, [offset], inbounds=True), field_type.as_pointer())
 
 
 @lower_getattr_generic(Borrowed)
@@ -64,7 +64,7 @@ def _read_field(context: Any, builder: Any, borrowed: Borrowed, memory: Any, nam
 
 
 def _lend(context: Any, builder: Any, whole: Any, value: Any) -> Any:
-    """Each inner tuple gets memory of its own, so that LLVM can keep the others in registers."""
+    """Store a tuple on the stack. Inner tuples are stored apart, so LLVM can use registers."""
     words = ir.ArrayType(ir.IntType(64), _offsets(context, whole)[-1])
     memory = builder.bitcast(cgutils.alloca_once(builder, words), cgutils.voidptr_t)
     for index, field in enumerate(whole):
@@ -77,7 +77,7 @@ def _lend(context: Any, builder: Any, whole: Any, value: Any) -> Any:
 
 @intrinsic
 def borrow(typing: Any, whole: Any) -> Any:
-    """A stand-in with the same fields and methods, valid until the calling kernel returns."""
+    """A reference with the tuple's fields and methods, valid until the calling kernel returns."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _lend(context, builder, whole, values[0])

@@ -10,23 +10,18 @@ from typing import Any, NoReturn, TypeVar, cast
 from numba import config, njit
 from numba.extending import overload_method, register_jitable
 
+from densescan.runtime.jit import internals
 from densescan.runtime.jit.borrowed import CLASSES_WITH_METHODS, Borrowed
-from densescan.runtime.jit.internals import (
-    CPU_FEATURES,
-    NO_REFERENCE_COUNTS,
-    CFunc,
-    cache_where_possible,
-)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
 
-_OPTIONS = {**NO_REFERENCE_COUNTS, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {**internals.NO_REFERENCE_COUNTS, "error_model": "numpy", "no_cfunc_wrapper": True}
 _INLINED = {**_OPTIONS, "forceinline": True}
 _METHOD_NAMES: set[str] = set()
 
 # How many vectors of running sums fit the processor's registers.
-SUMS_AT_ONCE = 4 if "+avx512f" in CPU_FEATURES else 2
+SUMS_AT_ONCE = 4 if "+avx512f" in internals.CPU_FEATURES else 2
 
 
 def _refuse_to_interpret(*_: object) -> NoReturn:
@@ -41,8 +36,8 @@ def callback(function: Callable[..., Any], arguments: tuple[Any, ...], result: A
     if config.DISABLE_JIT:
         _refuse_to_interpret()
     options = {**_OPTIONS, "no_cfunc_wrapper": False}
-    compiled = cache_where_possible(CFunc(function, (arguments, result), {}, options), function)
-    compiled.compile()
+    compiled = internals.CFunc(function, (arguments, result), {}, options)
+    internals.cache_where_possible(compiled, function).compile()
     return compiled
 
 
@@ -50,7 +45,7 @@ def kernel(function: Function) -> Function:
     """Compile on the first call from Python, run without the GIL, and cache where possible."""
     if config.DISABLE_JIT:  # Importing must still work, for programs that never call a kernel.
         return cast(Function, _refuse_to_interpret)
-    return cache_where_possible(njit(nogil=True, **_OPTIONS)(function), function)
+    return internals.cache_where_possible(njit(nogil=True, **_OPTIONS)(function), function)
 
 
 def inline(function: Function) -> Function:

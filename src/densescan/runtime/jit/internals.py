@@ -53,9 +53,8 @@ def _cache_class() -> Any:
             locators = [caching.InTreeCacheLocator, caching.UserWideCacheLocator]
             if config.CACHE_DIR:
                 locators.append(caching.UserProvidedCacheLocator)
-            usual = [
-                each(function, inspect.getfile(function)).get_cache_path() for each in locators
-            ]
+            source = inspect.getfile(function)
+            usual = [locator(function, source).get_cache_path() for locator in locators]
             name = f"{self._impl.filename_base}-{source_hash()}"
             folders = [self.cache_path, *filter(is_read_only, usual)]
             # Numba's own files would miss an edit to what a kernel calls, so they must be replaced.

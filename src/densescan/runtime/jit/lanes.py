@@ -16,11 +16,17 @@ from densescan.runtime.jit.internals import cgutils
 
 LANES = 32
 ALL_LANES = 2**LANES - 1
+LANE_BITS = LANES.bit_length() - 1
 
 Vector = Any  # Exists only in compiled code.
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
+
+
+def whole_vectors(count: int) -> int:
+    """The count, rounded up to a multiple of LANES."""
+    return count + -count % LANES
 
 
 class LanesType(types.Type):
@@ -248,6 +254,8 @@ def reinterpret(typing: Any, lanes: Any, dtype: Any) -> Any:
 
 @intrinsic
 def where(typing: Any, mask: Any, inside: Any, outside: Any) -> Any:
+    """`inside` in the lanes of the mask, and `outside` in the others."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         choices = _operands(context, builder, signature.args[1:], values[1:])
         return builder.select(_flags(context, builder, values[0], mask), *choices)
@@ -269,6 +277,8 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @intrinsic
 def count_bits(typing: Any, lanes: Any) -> Any:
+    """How many bits are set in each lane."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return call_llvm(builder, f"ctpop.{_suffix(lanes)}", values[0].type, values[0])
 
@@ -324,6 +334,8 @@ largest_of = _reducer(lambda builder, family, a, b: _pick(builder, family, ">", 
 
 @intrinsic
 def lane_of(typing: Any, lanes: Any, lane: Any) -> Any:
+    """The number in one lane."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.extract_element(*values)
 

@@ -1,5 +1,6 @@
 """Single instructions that Numba does not offer: bit scans, atomics and prefetching."""
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -9,35 +10,28 @@ from numba.extending import intrinsic
 from densescan.runtime.jit.internals import cgutils
 from densescan.runtime.jit.lanes import address, call_llvm
 
-
-@intrinsic
-def first_lane(typing: Any, mask: Any) -> Any:
-    """The lowest set bit's number. The mask must not be empty."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
-
-    return types.int64(types.int64), emit
+_I64 = ir.IntType(64)
 
 
-@intrinsic
-def last_lane(typing: Any, mask: Any) -> Any:
-    """The highest set bit's number. The mask must not be empty."""
+def _to_int64(argument: Any, instruction: Callable[[Any, Any], Any]) -> Any:
+    def function(typing: Any, value: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return instruction(builder, values[0])
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.xor(builder.ctlz(values[0], cgutils.true_bit), values[0].type(63))
+        return types.int64(argument), emit
 
-    return types.int64(types.int64), emit
+    return intrinsic(function)
 
 
-@intrinsic
-def lanes_in(typing: Any, mask: Any) -> Any:
-    """How many bits are set."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.ctpop(values[0])
-
-    return types.int64(types.int64), emit
+# The number of the lowest and of the highest set bit. The mask must not be empty.
+first_lane = _to_int64(types.int64, lambda builder, mask: builder.cttz(mask, cgutils.true_bit))
+last_lane = _to_int64(
+    types.int64, lambda builder, mask: builder.xor(builder.ctlz(mask, cgutils.true_bit), _I64(63))
+)
+# How many bits are set.
+lanes_in = _to_int64(types.int64, lambda builder, mask: builder.ctpop(mask))
+# A float64's bits as an int64.
+float_bits = _to_int64(types.float64, lambda builder, value: builder.bitcast(value, _I64))
 
 
 @intrinsic
@@ -92,18 +86,8 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def float_bits(typing: Any, value: Any) -> Any:
-    """A float64's bits as an int64."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], ir.IntType(64))
-
-    return types.int64(types.float64), emit
-
-
-@intrinsic
 def signed(typing: Any, value: Any) -> Any:
-    """As int64. Numba makes a float of a variable that is signed here and unsigned there."""
+    """Cast to int64. Numba makes a float of a variable that is now signed and now unsigned."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return context.cast(builder, values[0], value, types.int64)

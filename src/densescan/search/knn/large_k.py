@@ -1,4 +1,4 @@
-"""Each point's k-th distance for a large k, where a heap would cost more than the search.
+"""Each point's k-th distance for a large k, where keeping heaps would cost more than the search.
 
 A thin sample of the targets gives a radius that holds about 1.4 k of them. All distances within it
 are gathered, and NumPy's vectorised selection picks the k-th.
@@ -16,7 +16,8 @@ from densescan.runtime.jit.lanes import LANES
 from densescan.runtime.jit.machine import first_lane, signed
 from densescan.runtime.threads import ThreadPool
 from densescan.search.knn.lists import LABEL, query_blocks
-from densescan.search.knn.visitor import Ruler, knn_visitor, radius_for
+from densescan.search.knn.visitor import RadiusScaling, knn_visitor, radius_for
+from densescan.search.tree.leaf_tests import FAR
 from densescan.search.tree.visitor import Scratch, Search
 from densescan.search.tree.walk import walk
 
@@ -26,16 +27,16 @@ _FEWEST, _NARROW, _ROWS_PER_NEIGHBOUR = 40, 8, 200
 
 
 def suits_gathering(search: Search, size: int, k: int) -> bool:
-    """It walks twice, which pays only where the walk is cheap beside the neighbours."""
+    """Gathering walks twice, which pays only where a walk is cheap beside the k neighbours."""
     is_narrow = not search.tiled and len(search.targets.origins) <= _NARROW
     return _FEWEST <= k <= size and (is_narrow or k * _ROWS_PER_NEIGHBOUR >= size)
 
 
 def thinned(search: Search, k: int) -> Search:
-    """So that `SAMPLED_NEIGHBOURS` of its targets stand for somewhat more than k."""
+    """The search with fewer targets: `SAMPLED_NEIGHBOURS` of them stand for a little over k."""
     tree, stride = search.targets, _EXPECTED * k / SAMPLED_NEIGHBOURS
     members = tree.members.copy()
-    members[: len(tree.offsets)] &= as_masks(np.arange(len(tree.rows)) % stride < 1)
+    members[: tree.n_leaves] &= as_masks(np.arange(len(tree.rows)) % stride < 1)
     return search._replace(targets=tree._replace(members=members))
 
 
@@ -54,16 +55,15 @@ class GatherVisitor(NamedTuple):
     def take_leaf(self, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int) -> None:
         while lanes:
             query = leaf * LANES + first_lane(lanes)
-            pairs = search.targets.members[node] & ~signed(scratch.masks[1, first_lane(lanes)])
+            pairs = search.targets.members[node] & ~signed(scratch.masks[FAR, first_lane(lanes)])
             lanes &= lanes - 1
             limit, below, last = self.limits[query], self.counts[query, 0], self.found.shape[1] - 1
             while pairs:
                 target = node * LANES + first_lane(pairs)
                 pairs &= pairs - 1
                 if search.test.bracket(query, target)[0] <= self.radii[query]:
-                    distance = (
-                        exact_distance(search.exact, query, target) if query != target else 0.0
-                    )
+                    is_self = query == target
+                    distance = 0.0 if is_self else exact_distance(search.exact, query, target)
                     self.found[query - self.first, below if below < last else last] = distance
                     below += distance < limit
                     self.counts[query, 1] += distance == limit
@@ -71,33 +71,36 @@ class GatherVisitor(NamedTuple):
 
 
 @kernel
-def _fill_radii(ruler: Ruler, limits: Doubles, radii: Singles) -> None:
+def _fill_radii(scaling: RadiusScaling, limits: Doubles, radii: Singles) -> None:
     for query in range(len(limits)):
-        radii[query] = radius_for(ruler, limits[query])
+        radii[query] = radius_for(scaling, limits[query])
 
 
 def _select(visitor: GatherVisitor, k: int, kth: Doubles, start: int, stop: int) -> None:
     found, queries = visitor.found[start:stop], slice(visitor.first + start, visitor.first + stop)
-    (below, level), limits = visitor.counts[queries].T, visitor.limits[queries]
+    (below, at_limit), limits = visitor.counts[queries].T, visitor.limits[queries]
     complete = below < found.shape[1]
     found = found[:, : max(below.max(where=complete, initial=0), k)]
     np.copyto(found, np.inf, where=np.arange(found.shape[1]) >= below[:, None])
     found.partition(k - 1)
     picked = np.where(below < k, limits, found[:, k - 1])
-    kth[queries] = np.where(complete & (below + level >= k), picked, np.nan)
+    kth[queries] = np.where(complete & (below + at_limit >= k), picked, np.nan)
 
 
 def gather_kth(
-    search: Search, ruler: Ruler, asking: Array, limits: Doubles, k: int, pool: ThreadPool
+    search: Search, scaling: RadiusScaling, asking: Array, limits: Doubles, k: int, pool: ThreadPool
 ) -> Doubles:
-    """By position, which must be the row too. NaN where the limit holds too few or too many."""
+    """The k-th distance of each position, in a search whose positions are also its rows.
+
+    It is NaN where the limit holds too few targets, or more than there is room for.
+    """
     kth, counts = np.full(len(limits), np.nan), np.zeros((len(limits), 2), np.int64)
     radii, found = np.zeros(len(asking), np.float32), np.empty((0, _ROOM * k))
-    _fill_radii(ruler, limits, radii)
-    for part, masks, block in query_blocks(search, asking, _ROOM * k):
+    _fill_radii(scaling, limits, radii)
+    for batched, masks, block in query_blocks(search, asking, _ROOM * k):
         count = len(kth[block])
         found = found if len(found) >= count else np.empty((count, _ROOM * k))
         visitor = GatherVisitor(radii, masks, limits, found, counts, block.start)
-        walk(part, visitor, pool, LABEL, effort=k)
+        walk(batched, visitor, pool, LABEL, effort=k)
         pool.split(functools.partial(_select, visitor, k, kth), count, 4 * _ROOM * k)
     return kth

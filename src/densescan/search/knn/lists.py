@@ -19,7 +19,7 @@ _BATCHES = 16
 
 
 class NearestLists(NamedTuple):
-    """A heap for each query, with its farthest first. An unfilled place holds NOBODY."""
+    """A max-heap for each query, so its farthest is first. An unfilled entry holds NOBODY."""
 
     distances: Doubles
     targets: Int32s
@@ -37,13 +37,12 @@ class NearestLists(NamedTuple):
 
     def ascending(self) -> "NearestLists":
         order = np.lexsort((self.targets, self.distances))
-        return NearestLists(
-            np.take_along_axis(self.distances, order, 1), np.take_along_axis(self.targets, order, 1)
-        )
+        return NearestLists._make(np.take_along_axis(each, order, 1) for each in self)
 
 
 @inline
 def keep_if_nearer(lists: NearestLists, query: int, target: int, distance: float) -> bool:
+    """Put the target into the query's heap in place of the farthest, if it is nearer than that."""
     distances, targets, k = lists.distances, lists.targets, lists.distances.shape[1]
     farthest = distances[query, 0]
     if not (distance < farthest or (distance == farthest and target < targets[query, 0])):
@@ -63,7 +62,7 @@ def keep_if_nearer(lists: NearestLists, query: int, target: int, distance: float
 
 
 def kth_distances(lists: NearestLists, copies: Int64s | None, k: int) -> Doubles:
-    """`copies` says how many rows each target stands for."""
+    """Each query's k-th distance. `copies` says how many rows each target stands for."""
     if copies is None:
         return lists.distances[:, 0].copy()
     distances, targets = lists.ascending()
@@ -74,12 +73,15 @@ def kth_distances(lists: NearestLists, copies: Int64s | None, k: int) -> Doubles
 def query_blocks(
     search: Search, asking: Array, width: int
 ) -> Iterator[tuple[Search, Masks, slice]]:
-    """Stretches of positions with room for `width` numbers each, and masks of those that ask."""
+    """Split the queries into blocks whose results, of `width` numbers each, fit a budget.
+
+    Yields the search, masks of the block's positions that are `asking`, and the block.
+    """
     masks = as_masks(asking)
     step = max(_LEAST_BUDGET, _SHORT_LIST * len(asking)) // width // LANES + 1
     search = search._replace(batch_leaves=min(search.batch_leaves, step // _BATCHES + 1))
     for leaf in range(0, len(masks), step):
         if masks[leaf : leaf + step].any():
-            part = np.zeros_like(masks)
-            part[leaf : leaf + step] = masks[leaf : leaf + step]
-            yield search, part, slice(leaf * LANES, min(leaf + step, len(masks)) * LANES)
+            in_block = np.zeros_like(masks)
+            in_block[leaf : leaf + step] = masks[leaf : leaf + step]
+            yield search, in_block, slice(leaf * LANES, min(leaf + step, len(masks)) * LANES)

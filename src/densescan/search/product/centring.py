@@ -23,7 +23,7 @@ def _centre(points: Doubles, centre: Doubles, scales: Doubles, out: Singles) -> 
 def centre_rows(
     points: Doubles, centre: Doubles, scales: Doubles, out: Singles | None = None
 ) -> Singles:
-    """Any further columns of `out` become 0."""
+    """`(points - centre) * scales`, as float32. Any further columns of `out` become 0."""
     out = np.empty(points.shape, np.float32) if out is None else out
     _centre(frozen(points), centre, scales, out)
     return out

@@ -6,7 +6,7 @@ from densescan.inputs.constraints import Constraints
 from densescan.metrics.base import CompiledMetric
 from densescan.runtime.arrays import Array, Singles, aligned, frozen
 from densescan.runtime.jit.compiler import SUMS_AT_ONCE, kernel
-from densescan.runtime.jit.lanes import LANES, load, multiply_add, spread, store
+from densescan.runtime.jit.lanes import LANES, load, multiply_add, spread, store, whole_vectors
 from densescan.runtime.threads import ThreadPool
 from densescan.search.product.centring import centre_rows
 from densescan.search.product.projection import (
@@ -51,13 +51,14 @@ def build_matrix(
     constraints: Constraints,
     pool: ThreadPool,
 ) -> tuple[Tree, Factors]:
+    """Project the rows, build a tree on their leading axes, and pack their features by leaf."""
     centre, scales, directions, rank = projection
     n_rows, width = len(X), len(centre)
-    centred = aligned((n_rows, -(-width // LANES) * LANES), np.float32)
+    centred = aligned((n_rows, whole_vectors(width)), np.float32)
     squares = np.empty(n_rows, np.float32)
     axes = np.empty((n_rows, min(BOX_AXES, directions.shape[1])))
     features = np.empty((n_rows, rank + 1), np.float32) if rank else centred[:, :width]
-    padded = aligned((width, -(-directions.shape[1] // LANES) * LANES), np.float32)
+    padded = aligned((width, whole_vectors(directions.shape[1])), np.float32)
     padded[:] = 0
     padded[:, : directions.shape[1]] = directions
     block_rows = _BLOCK_ELEMENTS // width + 1
@@ -83,7 +84,7 @@ def build_matrix(
         np.full(axes.shape[1], 1 / (1 + axis_error)),
         pool,
     )
-    n_leaves = len(tree.offsets)
+    n_leaves = tree.n_leaves
     packed = aligned((n_leaves, features.shape[1], LANES), np.float32)
 
     def pack(start: int, stop: int) -> None:
@@ -94,11 +95,11 @@ def build_matrix(
 
     pool.split(pack, n_leaves, packed[0].size)
     lengths = np.sqrt(squares)
-    # Both ends of a pair are projected, and the other is longer by at most their distance.
-    # Shrinking the axes has allowed for that part.
+    # Both rows of a pair are projected, and the other row is longer than this one by at most their
+    # distance. Shrinking the axes above has allowed for the error on that extra length.
     tree.slack[:] += 2 * lengths[tree.rows] * axis_error
-    error, placed = np.float32(product_error(width, rank)), squares[tree.rows]
-    leftovers = packed[:, rank].ravel() if rank else np.zeros_like(placed)
-    excess = 2 * np.stack([leftovers, placed * error])
+    error, by_position = np.float32(product_error(width, rank)), squares[tree.rows]
+    leftovers = packed[:, rank].ravel() if rank else np.zeros_like(by_position)
+    excess = 2 * np.stack([leftovers, by_position * error])
     slack: Array = lengths * (2 * SINGLE_ROUNDOFF) + 1e-15
-    return tree, Factors(packed, placed * (1 - error), excess, centred, slack)
+    return tree, Factors(packed, by_position * (1 - error), excess, centred, slack)

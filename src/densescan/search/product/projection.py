@@ -75,7 +75,7 @@ def _principal_directions(sample: Singles, count: int) -> Singles:
 
 
 def _cheapest_rank(probe: Singles, directions: Singles, radius: float, n_rows: int) -> int:
-    """Weigh each extra direction against the pairs that it spares a full-width look."""
+    """How many directions to multiply. Each costs time, and spares some pairs a full-width test."""
     width = probe.shape[1]
     squares = np.vecdot(probe, probe)
     projected = probe @ directions
@@ -105,7 +105,7 @@ def _cheapest_rank(probe: Singles, directions: Singles, radius: float, n_rows: i
 def choose_projection(
     X: Array, metric: CompiledMetric, scales: Doubles, radius: float
 ) -> Projection:
-    """`radius` is already scaled. The sample's share of the job is small at every size."""
+    """Find principal directions from a small sample. `radius` is in the trees' scale."""
     n_rows, width = len(X), metric.embedded_width(X.shape[1])
     count = min(max(n_rows // 96, BOX_AXES), 256, width if width <= 64 else width // 2)
     while count > 1 and projection_error(width, count) > _MAX_ERROR:

@@ -30,14 +30,14 @@ from densescan.runtime.jit.lanes import (
     spread,
     store,
     where,
+    whole_vectors,
 )
 from densescan.runtime.jit.machine import prefetch
 from densescan.runtime.threads import ThreadPool
 from densescan.search.tree.kd_order import row_mask
 
 SINGLE_ROUNDOFF = 2.0**-24
-_PREFETCH_AHEAD = 2 * LANES
-
+PREFETCH_AHEAD = 2 * LANES
 
 # Along an axis, the difference t of two points is (offset + shift of origins) - other offset.
 # Five roundings put it off by at most u (3 |offset| + 3 |shift| + 2 |t|), and the shift is at most
@@ -52,7 +52,7 @@ class Tree(NamedTuple):
 
     Only origins are float64. The rest is float32, measured from a node's own origin and multiplied
     by `scales`, so precision does not depend on where the data lies. The origin is the point of
-    the box nearest the data's middle, so an outlier costs its leaf's other points no precision.
+    the box nearest the data's middle, so an outlier in a leaf costs the rest no precision.
     """
 
     rows: Int32s  # [position]: the row of X; the last leaf repeats its last row
@@ -67,8 +67,13 @@ class Tree(NamedTuple):
     level_starts: Int64s  # [level]: the last level is the root alone
     scales: Doubles  # [axis]
 
+    @property
+    def n_leaves(self) -> int:
+        """For Python only: a kernel takes `len(tree.offsets)`."""
+        return len(self.offsets)
 
-def level_counts(n_leaves: int) -> list[int]:
+
+def _level_counts(n_leaves: int) -> list[int]:
     counts = [n_leaves]
     while len(counts) < 2 or counts[-1] > 1:
         counts.append(-(-counts[-1] // LANES))
@@ -77,11 +82,19 @@ def level_counts(n_leaves: int) -> list[int]:
 
 def fold_up(tree: Tree, values: Array, combine: np.ufunc) -> None:
     """Given `values` for the leaves, fill in each inner node's from its children's."""
-    count = len(tree.offsets)
+    count = tree.n_leaves
     for child, parent in itertools.pairwise(tree.level_starts.tolist()):
         folded = combine.reduceat(values[child : child + count], np.arange(0, count, LANES))
         count = len(folded)
         values[parent : parent + count] = folded
+
+
+def reduce_by_node(tree: Tree, values: Array, combine: np.ufunc) -> Array:
+    """For each node, the `values` of its positions combined."""
+    by_node = np.zeros(len(tree.members), values.dtype)
+    by_node[: tree.n_leaves] = combine.reduceat(values, np.arange(0, len(values), LANES))
+    fold_up(tree, by_node, combine)
+    return by_node
 
 
 @inline
@@ -108,9 +121,9 @@ def _fill_leaves(
     last, width = len(keys) - 1, points.shape[1]
     for leaf in range(start, stop):
         for at in range(leaf * LANES, leaf * LANES + LANES):
-            if at + _PREFETCH_AHEAD <= last:
-                prefetch(points, (np.int64(keys[at + _PREFETCH_AHEAD]) & mask, 0))
-                prefetch(points, (np.int64(keys[at + _PREFETCH_AHEAD]) & mask, width - 1))
+            if at + PREFETCH_AHEAD <= last:
+                prefetch(points, (np.int64(keys[at + PREFETCH_AHEAD]) & mask, 0))
+                prefetch(points, (np.int64(keys[at + PREFETCH_AHEAD]) & mask, width - 1))
             tree.rows[at] = np.int64(keys[at if at < last else last]) & mask
         rows, lengths = load(tree.rows, leaf * LANES), spread(np.float32(0))
         for axis in range(width):
@@ -136,10 +149,10 @@ def _fill_inner_nodes(middle: Doubles, tree: Tree, bounds: Doubles) -> None:
 
 
 def build_tree(points: Doubles, keys: Keys, scales: Doubles, pool: ThreadPool) -> Tree:
-    """`scales` bring the distances of interest close to 1."""
+    """Box the points in the order of `keys`. `scales` bring the distances of interest near 1."""
     n_rows, width = points.shape
-    counts = level_counts(-(-n_rows // LANES))
-    *starts, n_nodes = itertools.accumulate((-(-c // LANES) * LANES for c in counts), initial=0)
+    counts = _level_counts(-(-n_rows // LANES))
+    *starts, n_nodes = itertools.accumulate(map(whole_vectors, counts), initial=0)
     tree = Tree(
         rows=aligned((counts[0] * LANES,), np.int32),
         offsets=aligned((counts[0], width, LANES), np.float32),

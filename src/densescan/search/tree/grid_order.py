@@ -18,6 +18,7 @@ from densescan.runtime.jit.lanes import (
     spread,
     store,
     where,
+    whole_vectors,
 )
 from densescan.runtime.threads import ThreadPool
 from densescan.search.tree.kd_order import row_mask, split_at_medians
@@ -81,16 +82,17 @@ def _fill_keys(
 
 
 def _sort(keys: Keys, pool: ThreadPool) -> None:
+    """Sort in place, on several threads: first partition at medians, then sort each piece."""
     threads = pool.threads_for(len(keys) * 3)
-    parts = [keys]
-    while len(parts) < threads or len(parts[0]) > _LONGEST_SORT:
-        pool.run([functools.partial(part.partition, len(part) // 2) for part in parts], threads)
-        parts = [half for part in parts for half in np.split(part, [len(part) // 2])]
-    pool.run([part.sort for part in parts], threads)
+    pieces = [keys]
+    while len(pieces) < threads or len(pieces[0]) > _LONGEST_SORT:
+        pool.run([functools.partial(piece.partition, len(piece) // 2) for piece in pieces], threads)
+        pieces = [half for piece in pieces for half in np.split(piece, [len(piece) // 2])]
+    pool.run([piece.sort for piece in pieces], threads)
 
 
 def _split_crowded_cells(points: Doubles, keys: Keys, radius: float, pool: ThreadPool) -> None:
-    """Where many far-apart points share a cell, the curve has not ordered them: medians do."""
+    """Order by medians the stretches in which many far-apart points share one cell of the grid."""
     mask = row_mask(len(points))
     probes = keys[:: _CROWD // 2]
     crowded = np.flatnonzero(probes[2:] ^ probes[:-2] <= mask)
@@ -109,6 +111,7 @@ def _split_crowded_cells(points: Doubles, keys: Keys, radius: float, pool: Threa
 
 @np.errstate(all="ignore")  # An overflow only makes for a poor order.
 def grid_order(points: Doubles, radius: float, pool: ThreadPool) -> Keys:
+    """Keys in the order of the curve, on a grid that is fitted to a sample of the points."""
     sample = np.sort(points.take(sample_rows(len(points), _SAMPLE), axis=0), axis=0)
     low, high = sample[len(sample) // _STRAYS], sample[-1 - len(sample) // _STRAYS]
     spans = high - low
@@ -121,7 +124,7 @@ def grid_order(points: Doubles, radius: float, pool: ThreadPool) -> Keys:
     useful_bits = max(math.log2(side) - math.log2(radius), row_bits / len(axes)) + 3
     bits = min(int(useful_bits), (64 - row_bits) // len(axes), 30)
     corner = low[axes] - side / 4
-    keys = aligned((-(-len(points) // LANES) * LANES,), np.uint64)
+    keys = aligned((whole_vectors(len(points)),), np.uint64)
 
     def fill(start: int, stop: int) -> None:
         column, cells = [unshared((len(axes), LANES), dtype) for dtype in (np.float64, np.int32)]

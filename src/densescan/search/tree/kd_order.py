@@ -12,7 +12,7 @@ import numpy as np
 
 from densescan.runtime.arrays import Doubles, Keys
 from densescan.runtime.jit.compiler import inline, kernel
-from densescan.runtime.jit.lanes import LANES
+from densescan.runtime.jit.lanes import LANE_BITS, LANES
 from densescan.runtime.jit.machine import float_bits, signed
 from densescan.runtime.threads import ThreadPool
 
@@ -22,6 +22,7 @@ _WORK_PER_KEY = 4
 
 
 def row_mask(n_rows: int) -> int:
+    """The bits of a key that hold its row."""
     return 2 ** (n_rows - 1).bit_length() - 1
 
 
@@ -97,18 +98,18 @@ def split_at_medians(points: Doubles, keys: Keys, pool: ThreadPool) -> None:
 
 
 def kd_order(points: Doubles, radius: float, pool: ThreadPool) -> Keys:
+    """The order of a k-d tree. `radius` is unused: all orders take the same arguments."""
     keys = np.arange(len(points), dtype=np.uint64)
     split_at_medians(points, keys, pool)
     return keys
 
 
 def tile_order(points: Doubles, radius: float, pool: ThreadPool) -> Keys:
-    """From the root down, tile each node's 32 children over as many axes as there are."""
-    level_bits = LANES.bit_length() - 1
-    bits_per_axis = -(-level_bits // points.shape[1])
+    """The order of a sort-tile-recursive R-tree, which tiles each node with its 32 children."""
+    bits_per_axis = -(-LANE_BITS // points.shape[1])
 
     def slab(size: int) -> int:
-        bits_to_child = (size.bit_length() - 2) % level_bits + 1
+        bits_to_child = (size.bit_length() - 2) % LANE_BITS + 1
         return size >> min(bits_per_axis, bits_to_child)
 
     keys = np.arange(len(points), dtype=np.uint64)

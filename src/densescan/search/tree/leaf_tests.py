@@ -11,10 +11,14 @@ from densescan.runtime.jit.compiler import SUMS_AT_ONCE, compiled_methods, inlin
 from densescan.runtime.jit.lanes import LANES, Vector, load, multiply_add, spread, store, sum_of
 from densescan.runtime.jit.machine import first_lane
 
+# The rows of `Scratch.limits` and of `Scratch.masks`.
+INNER, OUTER, SLACK = range(3)
+NEAR, FAR = range(2)
+
 
 @compiled_methods
 class DirectTest(NamedTuple):
-    """Differences of the tree's own offsets."""
+    """Sums the differences of the tree's own offsets, axis by axis."""
 
     target_offsets: Singles
     norm: Norm
@@ -34,7 +38,7 @@ class DirectTest(NamedTuple):
         return 0
 
     def bracket(self, query_row: int, target_row: int) -> tuple[float, float]:
-        """Bounds on one unsure pair's scaled distance, where the test has a closer look."""
+        """Bounds on one unsure pair's scaled distance, if the test can look more closely."""
         return 0.0, math.inf
 
 
@@ -67,7 +71,11 @@ class ProductTest(NamedTuple):
         return multiply_add(total, -2.0, lengths)
 
     def also_near(self, totals: Vector, query: int, target_leaf: int, sure: float) -> int:
-        """The total takes what is left out of two rows for parallel. At worst it is opposed."""
+        """Bound the distances from above too.
+
+        The totals assume that what the features leave out of two rows is parallel. At worst it
+        points in opposite directions.
+        """
         own, first = self.queries.excess, target_leaf * LANES
         totals += load(self.targets.excess, (1, first)) + own[1, query]
         at_most = multiply_add(load(self.targets.excess, (0, first)), own[0, query], totals)
@@ -126,5 +134,5 @@ def sort_pairs(
             lane, total = sums[turn]
             finished = test.finish_sum(total, leaf * LANES + lane, target_leaf)
             store(totals, (lane, 0), finished)
-            masks[0, lane] = finished < limits[0, lane]
-            masks[1, lane] = finished > limits[1, lane]
+            masks[NEAR, lane] = finished < limits[INNER, lane]
+            masks[FAR, lane] = finished > limits[OUTER, lane]

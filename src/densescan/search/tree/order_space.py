@@ -10,7 +10,7 @@ from densescan.runtime.arrays import Doubles, frozen, sample_rows
 def order_space(
     points: Doubles, scales: Doubles | None, radius: float, constraints: Constraints
 ) -> Doubles:
-    """Time becomes one more axis, and groups are laid side by side along the widest."""
+    """The points with time as one more axis, and groups laid side by side along the widest."""
     points = points if scales is None else points * scales
     for values, limit in zip(*constraints, strict=True):
         if limit:

@@ -1,4 +1,4 @@
-"""Plans a search of the data, builds indexes for it, and sets them against each other."""
+"""Plans a search in the box tree, builds trees for it, and pairs them up as a `Search`."""
 
 import math
 from dataclasses import dataclass
@@ -14,11 +14,7 @@ from densescan.runtime.arrays import Array, Doubles, sample_rows
 from densescan.runtime.jit.lanes import LANES
 from densescan.runtime.threads import ThreadPool
 from densescan.search.product.matrix import build_matrix
-from densescan.search.product.projection import (
-    BOX_AXES,
-    Projection,
-    choose_projection,
-)
+from densescan.search.product.projection import BOX_AXES, Projection, choose_projection
 from densescan.search.tree.boxes import SINGLE_ROUNDOFF, Tree, build_tree
 from densescan.search.tree.choice import choose_algorithm
 from densescan.search.tree.constraint_tests import (
@@ -29,7 +25,7 @@ from densescan.search.tree.constraint_tests import (
 )
 from densescan.search.tree.grid_order import grid_order
 from densescan.search.tree.kd_order import kd_order, tile_order
-from densescan.search.tree.leaf_tests import DirectTest, Factors, ProductTest
+from densescan.search.tree.leaf_tests import DirectTest, Factors, LeafTest, ProductTest
 from densescan.search.tree.order_space import order_space
 from densescan.search.tree.ties import NO_TIES, Ties, find_ties
 from densescan.search.tree.visitor import Search
@@ -41,6 +37,8 @@ _WALK_ROWS = 8192  # Long enough that threads seldom write to the same cache lin
 
 
 class IndexedRows(NamedTuple):
+    """Rows in a tree, with what the leaf test, the constraints and ties need of them."""
+
     tree: Tree
     rows: Rows
     factors: Factors | None
@@ -81,6 +79,7 @@ class Plan:
         )
 
     def index(self, X: Array, constraints: Constraints, pool: ThreadPool) -> IndexedRows:
+        """Order the rows and build their tree."""
         factors = None
         if self.projection:
             tree, factors = build_matrix(X, self.metric, self.projection, constraints, pool)
@@ -89,28 +88,30 @@ class Plan:
             if len(X) <= _WORTH_ORDERING:
                 keys = np.arange(len(X), dtype=np.uint64)
             else:
-                space = order_space(points, self.metric.axis_scales, self.unit, constraints)
-                keys = _ORDERS[self.algorithm](space, self.unit, pool)
+                coordinates = order_space(points, self.metric.axis_scales, self.unit, constraints)
+                keys = _ORDERS[self.algorithm](coordinates, self.unit, pool)
             tree = build_tree(points, keys, self.scales, pool)
         boxes = constraint_boxes(tree, constraints) if len(constraints.limits) else None
         ties = find_ties(X, tree, self.metric, self.eps, self.projection is None, pool)
         return IndexedRows(tree, as_rows(X), factors, boxes, ties)
 
     def search(self, queries: IndexedRows, targets: IndexedRows, eps: float) -> Search:
+        """Set two indexes of this plan against each other. They may be the same one."""
         metric, tiled, (sure, maybe) = self.metric, self.algorithm == "brute", self.radii(eps)
         batch_rows = self.batch_size or (_TILE_ROWS if tiled else _WALK_ROWS)
+        test: LeafTest = DirectTest(targets.tree.offsets, metric.norm)
+        if queries.factors and targets.factors:
+            test = ProductTest(queries.factors, targets.factors)
+        allowed: ConstraintTest | NoConstraintTest = NoConstraintTest()
+        if queries.constraints and targets.constraints:
+            limits = self.constraint_limits
+            allowed = ConstraintTest(queries.constraints, targets.constraints, limits)
         return Search(
             queries=queries.tree,
             targets=targets.tree,
             norm=metric.norm,
-            test=ProductTest(queries.factors, targets.factors)
-            if queries.factors and targets.factors
-            else DirectTest(targets.tree.offsets, metric.norm),
-            constraints=ConstraintTest(
-                queries.constraints, targets.constraints, self.constraint_limits
-            )
-            if queries.constraints and targets.constraints
-            else NoConstraintTest(),
+            test=test,
+            constraints=allowed,
             exact=exact_distances(metric.formula, queries.rows, targets.rows),
             ties=targets.ties,
             query_copies=queries.ties.copies,
@@ -118,7 +119,7 @@ class Plan:
             sure=sure,
             maybe=maybe,
             filters_decide=self.projection is None,
-            batch_leaves=max(min(batch_rows, len(queries.tree.offsets)) // LANES, 1),
+            batch_leaves=max(min(batch_rows, queries.tree.n_leaves) // LANES, 1),
             tiled=tiled,
         )
 
@@ -139,9 +140,10 @@ def plan_search(
     knn: bool = False,
     enough: float = math.inf,
 ) -> Plan:
-    """`knn` is for k-nearest-neighbour searches, which need leaves as tight as medians make them.
+    """Choose the tree's order, scale and leaf test for searches of X at about `eps`.
 
-    `enough` is the number of neighbours at which a query may stop.
+    `asked` is the user's `algorithm`. `knn` is for k-nearest-neighbour searches, which need the
+    tight leaves that medians give. `enough` is the number of neighbours at which a query may stop.
     """
     width = metric.embedded_width(X.shape[1])
     radius = outer_radius(metric.reach(X.shape[1]), eps)
@@ -151,8 +153,8 @@ def plan_search(
     scales = scales / unit
     algorithm, projection = "kd_tree" if asked == "ball_tree" else asked, None
     if asked == "auto":
-        uneven = knn or len(constraints.limits) > 0
-        algorithm = choose_algorithm(X, metric, scales, radius / unit, uneven, enough)
+        tight = knn or len(constraints.limits) > 0
+        algorithm = choose_algorithm(X, metric, scales, radius / unit, tight, enough)
     if algorithm == "brute" and metric.embeds_euclidean:
         projection = choose_projection(X, metric, scales, min(radius / unit, 1))
     return Plan(

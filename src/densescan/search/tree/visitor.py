@@ -1,24 +1,29 @@
-"""The seam between a search and what it reports to.
+"""What a walk needs (`Search`), and what it reports to (`Visitor`).
 
 Points go by position in the tree: lane l of leaf f is position `f * LANES + l`. `leaf` is the
 query leaf, which one thread owns during a call, and `lanes` is a mask of its points.
+
+A visitor is a NamedTuple, which cannot inherit. So a decorator, `@range_visitor` or
+`@knn_visitor`, copies into it the methods that it does not define itself.
 """
 
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from densescan.metrics.exact import ExactDistances, exact_distance
 from densescan.metrics.norms import Norm
 from densescan.runtime.arrays import Int64s, Masks, Singles
 from densescan.runtime.jit.compiler import Class, compiled_methods
-from densescan.runtime.jit.lanes import LANES, Vector, load, store, where
+from densescan.runtime.jit.lanes import ALL_LANES, LANES, Vector, load, store, where
 from densescan.runtime.jit.machine import first_lane, signed
 from densescan.search.tree.boxes import Tree
 from densescan.search.tree.constraint_tests import ConstraintTest, NoConstraintTest
-from densescan.search.tree.leaf_tests import LeafTest
+from densescan.search.tree.leaf_tests import FAR, NEAR, LeafTest
 from densescan.search.tree.ties import Corner, Ties, copies_of, corner_distance
 
 
 class Search(NamedTuple):
+    """A tree of queries, a tree of targets, and the tests that tell which pairs are near."""
+
     queries: Tree
     targets: Tree
     norm: Norm
@@ -43,123 +48,118 @@ class Scratch(NamedTuple):
     shifts: Singles  # [depth, axis, child]: the query leaf's origin, seen from each child's
     slack: Singles  # [depth, child]: the error that comes with those shifts
     moved: Singles  # [0, axis, lane]: the queries, seen from the current node's origin
-    limits: Singles  # [inner limit, outer limit or slack; lane]
+    limits: Singles  # [INNER, OUTER or SLACK; lane]
     totals: Singles  # [lane, target lane]: the leaf test's result, to compare with the limits
-    masks: Masks  # [surely near or surely far, lane]
+    masks: Masks  # [NEAR or FAR, lane]: the targets that are surely so
     corner: Corner
 
 
-class Visitor(Protocol):
-    """A NamedTuple with `@compiled_methods`."""
+class Visitor:
+    """The methods that the walk calls, with their defaults."""
 
     def outer_radii(self, search: Search, leaf: int, node: int) -> Vector:
         """How far the queries now look in a node, in the trees' scale: a float or a vector."""
+        return search.maybe
 
     def narrow(self, leaf: int, lanes: int, node: int) -> int:
-        """The queries that still have a use for this node of the targets."""
+        """The queries that still need this node of the targets."""
+        return lanes
 
     def next_child(self, children: int, own: int) -> int:
         """Which of a mask of nodes to visit first. The closer to number `own`, the nearer."""
+        return first_lane(children)
 
     def take_node(self, leaf: int, lanes: int, node: int) -> bool:
-        """Every point of the node is near these queries. False asks for its leaves anyway."""
+        """Take a node whose points are all near these queries, or return False for its leaves."""
+        return False
 
     def settle_ties(
         self, search: Search, scratch: Scratch, leaf: int, node: int, far: int, near: int
     ) -> tuple[int, int]:
-        """For all that the filters know, the whole node may be `far` from, or `near`, some queries.
+        """Decide a whole node for queries that the filters leave unsure.
 
-        Gives the queries that are done with the node, and those that all of it is near.
+        All of it may be too far from the queries in `far`, or near those in `near`. Returns the
+        queries that are done with the node, and those that all of it is near.
         """
+        return 0, 0
 
     def take_leaf(self, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int) -> None:
-        """The leaf test's results for these queries are in `scratch`."""
-
-
-class RangeVisitor(Protocol):
-    """One that only asks who is within eps. `@range_visitor` makes a `Visitor` of it."""
+        """Take the leaf test's results for these queries, which are in `scratch`."""
 
     def candidates(self, query: int, target_leaf: int) -> int:
-        """A mask of the targets that matter enough to this query to settle an unsure pair."""
+        """For `take_leaf`: a mask of the targets that are worth an exact distance to this query."""
+        return ALL_LANES
+
+
+class RangeVisitor(Visitor):
+    """A visitor that only asks who is within eps. It must define `take_block`."""
 
     def take_block(self, leaf: int, lanes: int, target_leaf: int, near: Vector) -> None:
         """Each lane of `near` is the mask of that query's neighbours; it is 0 outside `lanes`."""
 
-
-def _fixed_radius(self: object, search: Search, leaf: int, node: int) -> Vector:
-    return search.maybe
-
-
-def _first_child(self: object, children: int, own: int) -> int:
-    return first_lane(children)
-
-
-def _settle_ties(
-    self: object, search: Search, scratch: Scratch, leaf: int, node: int, far: int, near: int
-) -> tuple[int, int]:
-    lanes, queries = far | near, search.exact.queries
-    while lanes:
-        copies = copies_of(search.query_copies, leaf, first_lane(lanes))
-        row = signed(search.queries.rows[leaf * LANES + first_lane(lanes)])
-        lanes &= ~copies
-        if copies & far:
-            if corner_distance(scratch.corner, queries, row, search.ties, node, False) > search.eps:
+    def settle_ties(
+        self, search: Search, scratch: Scratch, leaf: int, node: int, far: int, near: int
+    ) -> tuple[int, int]:
+        lanes, queries, corner = far | near, search.exact.queries, scratch.corner
+        while lanes:
+            copies = copies_of(search.query_copies, leaf, first_lane(lanes))
+            row = signed(search.queries.rows[leaf * LANES + first_lane(lanes)])
+            lanes &= ~copies
+            if copies & far:
+                if corner_distance(corner, queries, row, search.ties, node, False) > search.eps:
+                    near &= ~copies
+                else:
+                    far &= ~copies
+            if copies & near and (
+                corner_distance(corner, queries, row, search.ties, node, True) > search.eps
+            ):
                 near &= ~copies
-            else:
-                far &= ~copies
-        if copies & near and (
-            corner_distance(scratch.corner, queries, row, search.ties, node, True) > search.eps
-        ):
-            near &= ~copies
-    return far, near
+        return far, near
+
+    def take_leaf(self, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int) -> None:
+        """Decide the pairs that the leaf test left unsure, and pass the block to `take_block`."""
+        masks, members = scratch.masks, search.targets.members[node]
+        near = where(lanes, load(masks, (NEAR, 0)) & members, 0)
+        unsure = lanes & ((load(masks, (FAR, 0)) | near) & members != members)
+        if unsure:
+            store(masks, (NEAR, 0), near)
+            copies = decided = found_near = 0  # Duplicate queries go together, and share results.
+            while unsure:
+                if not unsure & copies:
+                    copies = copies_of(search.query_copies, leaf, first_lane(unsure))
+                    decided = found_near = 0
+                lane = first_lane(unsure & copies)
+                unsure ^= 1 << lane
+                row = signed(search.queries.rows[leaf * LANES + lane])
+                query, totals = leaf * LANES + lane, load(scratch.totals, (lane, 0))
+                pairs = members & ~signed(masks[NEAR, lane] | masks[FAR, lane])
+                masks[NEAR, lane] |= pairs & search.test.also_near(totals, query, node, search.sure)
+                pairs &= self.candidates(query, node) & ~signed(masks[NEAR, lane])
+                while pairs & ~decided:
+                    target = first_lane(pairs & ~decided)
+                    target_row = signed(search.targets.rows[node * LANES + target])
+                    target_copies = copies_of(search.ties.copies, node, target)
+                    at_least, at_most = search.test.bracket(row, target_row)
+                    if at_least <= search.maybe and (
+                        at_most < search.sure
+                        or exact_distance(search.exact, row, target_row) <= search.eps
+                    ):
+                        found_near |= target_copies
+                    decided |= target_copies
+                masks[NEAR, lane] |= pairs & found_near
+            near = load(masks, (NEAR, 0))
+        lanes = near != 0
+        if lanes:
+            self.take_block(leaf, lanes, node, near)
 
 
-def _settle_block(
-    self: RangeVisitor, search: Search, scratch: Scratch, leaf: int, lanes: int, node: int
-) -> None:
-    """Decide the pairs that the leaf test left unsure, and hand the block over."""
-    masks, members = scratch.masks, search.targets.members[node]
-    near = where(lanes, load(masks, (0, 0)) & members, 0)
-    unsure = lanes & ((load(masks, (1, 0)) | near) & members != members)
-    if unsure:
-        store(masks, (0, 0), near)
-        copies = judged = judged_near = 0  # Identical queries come in a row, and share verdicts.
-        while unsure:
-            if not unsure & copies:
-                copies = copies_of(search.query_copies, leaf, first_lane(unsure))
-                judged = judged_near = 0
-            lane = first_lane(unsure & copies)
-            unsure ^= 1 << lane
-            row = signed(search.queries.rows[leaf * LANES + lane])
-            query, totals = leaf * LANES + lane, load(scratch.totals, (lane, 0))
-            pairs = members & ~signed(masks[0, lane] | masks[1, lane])
-            masks[0, lane] |= pairs & search.test.also_near(totals, query, node, search.sure)
-            pairs &= self.candidates(query, node) & ~signed(masks[0, lane])
-            while pairs & ~judged:
-                target = first_lane(pairs & ~judged)
-                target_row = signed(search.targets.rows[node * LANES + target])
-                target_copies = copies_of(search.ties.copies, node, target)
-                at_least, at_most = search.test.bracket(row, target_row)
-                if at_least <= search.maybe and (
-                    at_most < search.sure
-                    or exact_distance(search.exact, row, target_row) <= search.eps
-                ):
-                    judged_near |= target_copies
-                judged |= target_copies
-            masks[0, lane] |= pairs & judged_near
-        near = load(masks, (0, 0))
-    lanes = near != 0
-    if lanes:
-        self.take_block(leaf, lanes, node, near)
+def with_methods_of(base: type[Visitor], cls: Class) -> Class:
+    """Give `cls` the methods of `base` that it lacks, and let kernels call them all."""
+    for name in dir(base):
+        if not hasattr(cls, name) and not name.startswith("_"):
+            setattr(cls, name, getattr(base, name))
+    return compiled_methods(cls)
 
 
 def range_visitor(cls: Class) -> Class:
-    methods = {
-        "outer_radii": _fixed_radius,
-        "next_child": _first_child,
-        "settle_ties": _settle_ties,
-        "take_leaf": _settle_block,
-    }
-    for name, method in methods.items():
-        setattr(cls, name, method)
-    return compiled_methods(cls)
+    return with_methods_of(RangeVisitor, cls)

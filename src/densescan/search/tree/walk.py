@@ -12,6 +12,7 @@ from densescan.runtime.jit.borrowed import borrow
 from densescan.runtime.jit.compiler import inline, kernel
 from densescan.runtime.jit.lanes import (
     ALL_LANES,
+    LANE_BITS,
     LANES,
     Vector,
     convert,
@@ -26,17 +27,16 @@ from densescan.runtime.jit.lanes import (
 from densescan.runtime.jit.machine import atomic_add, shared_read, signed
 from densescan.runtime.threads import ThreadPool
 from densescan.search.tree.boxes import SLACK_PER_UNIT
-from densescan.search.tree.leaf_tests import sort_pairs
+from densescan.search.tree.leaf_tests import INNER, NEAR, OUTER, SLACK, sort_pairs
 from densescan.search.tree.ties import OPAQUE, new_corner
 from densescan.search.tree.visitor import Scratch, Search, Visitor
 
-_LEVEL_BITS = LANES.bit_length() - 1
 _NEXT_LEAF, _STOPPED = 0, 16  # Two counters that the threads share, on separate cache lines.
-_BRIEF_WORK = 5e9  # Pairs times columns that take a fraction of a second even with no pruning.
+BRIEF_WORK = 5e9  # Pairs times columns that take a fraction of a second even with no pruning.
 
 
 class Scope(enum.IntEnum):
-    """Which targets a query leaf meets. The narrow scopes need queries and targets to be one."""
+    """Which targets a query leaf meets. All but ALL need a tree searched against itself."""
 
     ALL = 0
     OWN_LEAF = 1
@@ -87,10 +87,11 @@ def _move_queries(
 
 @inline
 def _farthest(search: Search, moved: Singles, node: int) -> Vector:
+    """The queries' totals for the way to the farthest corner of the node's box."""
     targets, total = search.targets, spread(np.float32(0))
     for axis in range(len(targets.origins)):
-        place = load(moved, (0, axis, 0))
-        gap = larger(targets.highs[axis, node] - place, place - targets.lows[axis, node])
+        coordinate = load(moved, (0, axis, 0))
+        gap = larger(targets.highs[axis, node] - coordinate, coordinate - targets.lows[axis, node])
         total = search.norm.add(total, gap)
     return total
 
@@ -106,7 +107,10 @@ def _descend(
     children: int,
     own: int,
 ) -> None:
-    """Depth first through some of the 32 nodes from `first` on. Number `own` is home."""
+    """Walk depth first below `children`, a mask of the 32 nodes from `first` on.
+
+    Number `own` among those nodes is the one nearest to the query leaf.
+    """
     targets, stack = search.targets, scratch.stack
     depth = side = 0
     children &= _near_children(search, visitor, scratch, depth, leaf, first)
@@ -116,7 +120,8 @@ def _descend(
             first, children, lanes = stack[depth, 0], stack[depth, 1], stack[depth, 2]
             continue
         child = visitor.next_child(children, side if depth else own)
-        side = side if depth else LANES if child < own else 0
+        if not depth:  # Below a node that lies before home, its last children are the nearest.
+            side = LANES if child < own else 0
         children ^= 1 << child
         node = first + child
         active = visitor.narrow(leaf, lanes, node)
@@ -143,10 +148,10 @@ def _descend(
                 if not active:
                     continue
         if targets.first_child[node] < 0:
-            store(scratch.limits, (0, 0), inner)
-            store(scratch.limits, (1, 0), outer)
-            store(scratch.limits, (2, 0), slack)
-            store(scratch.masks, (0, 0), ALL_LANES)
+            store(scratch.limits, (INNER, 0), inner)
+            store(scratch.limits, (OUTER, 0), outer)
+            store(scratch.limits, (SLACK, 0), slack)
+            store(scratch.masks, (NEAR, 0), ALL_LANES)
             results = scratch.totals, scratch.masks
             sort_pairs(
                 search.test, scratch.moved, leaf, active & ~covering, node, scratch.limits, results
@@ -166,21 +171,21 @@ def _descend(
 
 @inline
 def _starting_nodes(search: Search, scope: int, leaf: int, step: int) -> tuple[int, int, int]:
-    """Step 0 is the home leaf; each later step is a wider ring of nodes round it.
+    """Step 0 is the home leaf, where the queries are likely to lie. Later steps are wider rings.
 
-    Gives the first of 32 nodes, a mask of those to visit, and which one is home.
+    Returns the first of 32 nodes, a mask of those to visit, and which of them holds the home leaf.
     """
     targets = search.targets
     home, n_query_leaves = leaf, len(search.queries.offsets)
-    if n_query_leaves != len(targets.offsets):  # Like data is alike at the same share of its order.
+    if n_query_leaves != len(targets.offsets):  # Similar data is ordered in a similar way.
         home = leaf * len(targets.offsets) // n_query_leaves
     if scope == Scope.PRECEDING_LEAVES.value:
         return (home - LANES, ALL_LANES, 0) if home >= LANES else (0, (1 << home) - 1, 0)
     if step == 0:
         return home & -LANES, 1 << home % LANES, 0
     level = 1 if search.tiled else step
-    ancestor = home >> level * _LEVEL_BITS
-    own = (home >> (level - 1) * _LEVEL_BITS) % LANES
+    ancestor = home >> level * LANE_BITS
+    own = (home >> (level - 1) * LANE_BITS) % LANES
     visited = 1 << own
     if search.tiled and step > 1:
         # Siblings in a k-d order differ in their low bits, so XOR visits the closest first.
@@ -192,19 +197,27 @@ def _starting_nodes(search: Search, scope: int, leaf: int, step: int) -> tuple[i
 
 
 @inline
-def take_step(
+def _take_step(
     search: Search, visitor: Any, scratch: Scratch, scope: int, leaf: int, lanes: int, step: int
 ) -> None:
+    """Walk one ring of nodes for some queries of a leaf. `count_steps` says how many there are."""
     lanes = visitor.narrow(leaf, lanes, search.targets.level_starts[-1])
     first, children, own = _starting_nodes(search, scope, leaf, step)
     if lanes and children:
         _descend(search, visitor, scratch, leaf, lanes, first, children, own)
 
 
+@inline
+def take_point_step(search: Search, visitor: Any, scratch: Scratch, point: int, step: int) -> None:
+    """A step for one query position, for kernels that walk by themselves."""
+    _take_step(search, visitor, scratch, Scope.ALL.value, point // LANES, 1 << point % LANES, step)
+
+
 @kernel
 def _walk(
     search: Search, visitor: Visitor, scratch: Scratch, scope: int, steps: int, shared: Int64s
 ) -> None:
+    """One thread's share of a walk: it takes batches of query leaves until none is left."""
     search, visitor, scratch = borrow(search), borrow(visitor), borrow(scratch)
     n_leaves = len(search.queries.offsets)
     while True:
@@ -217,13 +230,13 @@ def _walk(
                 if shared_read(shared, _STOPPED):
                     return
                 lanes = signed(search.queries.members[leaf])
-                take_step(search, visitor, scratch, scope, leaf, lanes, step)
+                _take_step(search, visitor, scratch, scope, leaf, lanes, step)
 
 
 def count_steps(search: Search) -> int:
-    """Of a walk in the widest scope."""
+    """How many steps each query leaf takes when the scope is ALL."""
     if search.tiled:
-        return int(1 + 2 ** ((len(search.targets.offsets) - 1) // LANES).bit_length())
+        return int(1 + 2 ** ((search.targets.n_leaves - 1) // LANES).bit_length())
     return len(search.targets.level_starts)
 
 
@@ -254,11 +267,12 @@ def walk(
     scope: Scope = Scope.ALL,
     effort: float = 1,
 ) -> None:
-    """Report each near pair in the scope once, unless the `Visitor` has turned it down.
+    """Report each near pair in the scope to the `Visitor` once, unless it has declined the pair.
 
-    `effort` is a query's work beside that of counting a few neighbours.
+    `label` names the progress bar. `effort` is a query's work, relative to counting a few
+    neighbours, and decides how many threads start.
     """
-    n_leaves = len(search.targets.offsets)
+    n_leaves = search.targets.n_leaves
     steps = count_steps(search) if scope is Scope.ALL else 2 if scope is Scope.FAMILY else 1
     shared = np.zeros(2 * _STOPPED, np.int64)
 
@@ -272,7 +286,7 @@ def walk(
     each = 3 + columns * leaves_met + (n_targets / 16 if search.tiled else 0)
     threads = pool.threads_for(n_queries * each * effort)
     try:
-        if n_queries * n_targets * columns * effort < _BRIEF_WORK:
+        if n_queries * n_targets * columns * effort < BRIEF_WORK:
             pool.run([task] * threads, threads)
         else:
             pool.supervise(task, threads, label, lambda: shared[_NEXT_LEAF] * LANES / n_queries)

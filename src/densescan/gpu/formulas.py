@@ -18,10 +18,18 @@ from densescan.gpu.matrices import take_rows
 from densescan.metrics import formulas
 from densescan.metrics.base import CompiledMetric
 
-SQEUCLIDEAN, SEUCLIDEAN = tl.constexpr(formulas.SQEUCLIDEAN), tl.constexpr(formulas.SEUCLIDEAN)
+EUCLIDEAN, SEUCLIDEAN = tl.constexpr(formulas.EUCLIDEAN), tl.constexpr(formulas.SEUCLIDEAN)
 MANHATTAN, CHEBYSHEV = tl.constexpr(formulas.MANHATTAN), tl.constexpr(formulas.CHEBYSHEV)
-COSINE = tl.constexpr(formulas.COSINE)
 
+_ON_THE_DEVICE = (
+    formulas.EUCLIDEAN,
+    formulas.SQEUCLIDEAN,
+    formulas.SEUCLIDEAN,
+    formulas.MANHATTAN,
+    formulas.CHEBYSHEV,
+    formulas.COSINE,
+    formulas.CORRELATION,
+)
 _ON_THE_HOST = (formulas.MINKOWSKI, formulas.HAVERSINE, formulas.GEO)
 _PER_PROGRAM = tl.constexpr(128)
 _UNFUSED: dict[str, Any] = {"enable_fp_fusion": False}
@@ -84,8 +92,11 @@ def _find_directions(
 
 
 def as_rows(X: Tensor, metric: CompiledMetric) -> Rows:
+    """All rows pass through here before they are embedded or measured."""
     kind, (n_rows, width) = metric.formula.kind, X.shape
-    if kind not in (formulas.COSINE, formulas.CORRELATION):
+    if kind not in _ON_THE_DEVICE + _ON_THE_HOST:
+        raise NotImplementedError(f"gpu/formulas.py has no formula for metric {metric.name!r}.")
+    if not metric.is_angular:
         return Rows(X, None)
     directions = X.new_empty((n_rows, 4), dtype=torch.float64)
     grid, centred = (programs(n_rows, _PER_PROGRAM),), kind == formulas.CORRELATION
@@ -123,7 +134,7 @@ def _minkowski(
             weight = tl.load(weights + column)
             term = tl.where(weight > 0, term / weight if kind == SEUCLIDEAN else term * weight, 0.0)
         total = tl.maximum(total, gap) if kind == CHEBYSHEV else total + term
-    if kind != SQEUCLIDEAN and kind < MANHATTAN:
+    if kind == EUCLIDEAN or kind == SEUCLIDEAN:
         total = tl.sqrt(total)
     return total
 
@@ -142,7 +153,7 @@ def _measure(
     at = own_items(_PER_PROGRAM)
     i = tl.load(a.order + tl.load(pairs + 2 * at, at < n_pairs, 0))
     j = tl.load(b.order + tl.load(pairs + 2 * at + 1, at < n_pairs, 0))
-    if kind >= COSINE:
+    if a.rows.directions is not None:
         tl.store(out + at, _cosine(a.rows, i, b.rows, j, width), at < n_pairs)
     else:
         tl.store(out + at, _minkowski(a.rows, i, b.rows, j, weights, kind, width), at < n_pairs)
@@ -155,8 +166,8 @@ def measure(metric: CompiledMetric, a: Placed, b: Placed, pairs: Tensor, device:
     if formula.kind in _ON_THE_HOST:
         for block in device.blocks(count, 8 * width):
             here, there = (
-                take_rows(side.rows.cells, side.order[end]).cpu().numpy()
-                for side, end in zip((a, b), pairs[block].T, strict=True)
+                take_rows(placed.rows.cells, placed.order[end]).cpu().numpy()
+                for placed, end in zip((a, b), pairs[block].T, strict=True)
             )
             order = np.arange(len(here))
             out[block] = device.tensor(metric.paired(here, order, there, order))

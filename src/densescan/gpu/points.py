@@ -12,6 +12,7 @@ from densescan.gpu.formulas import Rows, load_direction
 from densescan.gpu.language import Block, Pointer, launch, own_items, programs, tile_columns
 from densescan.gpu.matrices import take_rows
 from densescan.metrics.base import CompiledMetric
+from densescan.metrics.formulas import ZERO_ROW_DISTANCE
 from densescan.runtime.arrays import Array
 from densescan.search.duplicates import MIXER, duplicate_sample, shows_duplicates
 
@@ -58,7 +59,7 @@ def _embed(
 
 
 def embed(rows: Rows, metric: CompiledMetric, device: Device) -> Tensor:
-    """float32 stays so where nothing is computed."""
+    """float64, except that rows which are their own embedding keep their type."""
     if metric.embeds_as_is:
         return rows.cells
     n_rows, width = len(rows.cells), metric.embedded_width(rows.cells.shape[1])
@@ -72,8 +73,8 @@ def embed(rows: Rows, metric: CompiledMetric, device: Device) -> Tensor:
 
 
 def nonzero_rows(rows: Rows, eps: float) -> Tensor | None:
-    """All but `CompiledMetric.isolated_rows`, or None if that is every row."""
-    if rows.directions is None or eps >= 1:
+    """All but `CompiledMetric.zero_rows`, or None if that is every row."""
+    if rows.directions is None or eps >= ZERO_ROW_DISTANCE:
         return None
     lengths = rows.directions[:, 3]
     return None if lengths.all() else lengths.nonzero()[:, 0]
@@ -93,9 +94,9 @@ def has_duplicates(sample: Array, n_rows: int) -> bool:
 
 
 def merge_duplicates(X: Tensor) -> tuple[Tensor, Tensor]:
-    """The first row of each heap of equal rows, in order, and each row's place among those.
+    """The first row of each set of duplicates, in order, and each row's place among those.
 
-    Rows with one hash are compared, so a collision only splits a heap.
+    Rows with one hash are compared, so a collision only leaves some duplicates unmerged.
     """
     words, codes = X.view(torch.int32), X.new_empty(len(X), dtype=torch.int64)
     launch(_hash_rows, (programs(len(X), _PER_PROGRAM),), words, codes, *words.shape)

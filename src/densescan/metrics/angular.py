@@ -8,7 +8,7 @@ import numpy as np
 from densescan.inputs.points import CellError
 from densescan.metrics import formulas
 from densescan.metrics.base import ROOT, CompiledMetric, Reach
-from densescan.metrics.formulas import DOUBLE_ROUNDOFF, Formula
+from densescan.metrics.formulas import DOUBLE_ROUNDOFF, ZERO_ROW_DISTANCE, Formula
 from densescan.runtime.arrays import Array, Doubles, Int64s
 
 
@@ -22,7 +22,7 @@ class Cosine(CompiledMetric):
 
     def zero_rows(self, X: Array, eps: float) -> Int64s:
         # From eps = 1 on such a row is near everything, and so is its embedding, the origin.
-        if eps >= 1 or (X[:, -1:] != self._baseline(X)).all():
+        if eps >= ZERO_ROW_DISTANCE or (X[:, -1:] != self._baseline(X)).all():
             return super().zero_rows(X, eps)
         return np.flatnonzero(np.equal(X, self._baseline(X)).all(axis=1))
 

@@ -1,4 +1,4 @@
-"""What every metric offers, and what more the compiled ones do."""
+"""The base classes of all metrics, and of those that the compiled searches serve."""
 
 import math
 from collections.abc import Callable
@@ -40,7 +40,7 @@ class Metric:
 
     takes_nan = False
     takes_infinity = False
-    takes_sparse = False
+    takes_sparse = False  # A compiled metric that does is a p-norm of its embedded rows.
     takes_periodic = False
     is_precomputed = False  # Then a row is its distances to the fitted rows.
     is_angular = False  # Only a row's direction counts.
@@ -113,6 +113,10 @@ class CompiledMetric(Metric):
     def zero_rows(self, X: Array, eps: float) -> Int64s:
         """Rows that are nobody's neighbour, which the embedding cannot express."""
         return np.empty(0, np.int64)
+
+    def monotone_columns(self, width: int) -> Array:
+        """Flags for the columns in which a wider gap never gives a smaller distance, as rounded."""
+        return np.zeros(width, bool)
 
     def embedded_width(self, width: int) -> int:
         return width

@@ -22,24 +22,32 @@ class ExactDistances(NamedTuple):
     targets: Rows
 
 
-def _verdict(exact: ExactDistances, query_row: int, target_row: int) -> float:
+def _distance(exact: ExactDistances, query_row: int, target_row: int) -> float:
     return measure(exact.formula, exact.queries, query_row, exact.targets, target_row)
 
 
 @global_compiler_lock  # Two racing threads would each compile, and one address would dangle.
 @functools.cache
-def _compiled_verdict() -> Any:
+def _compiled_distance() -> Any:
     rows = as_rows(np.empty((0, 0)))
     exact = Borrowed(typeof(ExactDistances(0, Formula(EUCLIDEAN), rows, rows)))
-    return callback(_verdict, (exact, types.int64, types.int64), types.float64)
+    return callback(_distance, (exact, types.int64, types.int64), types.float64)
 
 
 @functools.cache
 def _address() -> int:
-    return _compiled_verdict().address
+    return _compiled_distance().address
+
+
+@functools.cache
+def _check_kind(kind: int) -> None:
+    """An error cannot pass back through the pointer, so try each kind once in plain Python."""
+    rows = as_rows(np.ones((1, 2)))
+    measure(Formula(kind, weights=np.ones(4)), rows, 0, rows, 0)
 
 
 def exact_distances(formula: Formula, queries: Rows, targets: Rows) -> ExactDistances:
+    _check_kind(formula.kind)
     return ExactDistances(_address(), formula, queries, targets)
 
 
@@ -54,7 +62,7 @@ def _call(typing: Any, address: Any, exact: Any, query_row: Any, target_row: Any
 
 @inline
 def exact_distance(exact: ExactDistances, query_row: int, target_row: int) -> float:
-    """The judge must be borrowed, or part of what is."""
+    """`exact` must be borrowed, or be a field of a borrowed tuple."""
     return _call(exact.address, exact, query_row, target_row)
 
 

@@ -24,11 +24,8 @@ class Precomputed(Metric):
 
     def __init__(self, name: str, params: dict[str, Any]) -> None:
         super().__init__(name, params)
-        if (given := params.get("max_distance")) not in (
-            None,
-            0,
-            np.inf,
-        ):  # 0 is scikit-learn's None.
+        given = params.get("max_distance")
+        if given not in (None, 0, np.inf):  # scikit-learn takes 0 for None.
             self.max_distance = positive_number("max_distance", given)
 
     @staticmethod

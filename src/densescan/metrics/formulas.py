@@ -16,8 +16,11 @@ RADIANS_PER_DEGREE = math.pi / 180
 
 DOUBLE_ROUNDOFF = 2.0**-53
 
+# The kinds of formula. Their order means nothing.
 EUCLIDEAN, SQEUCLIDEAN, SEUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(6)
 COSINE, CORRELATION, HAVERSINE, GEO = range(6, 10)
+
+ZERO_ROW_DISTANCE = 1.0  # Under cosine and correlation, from a row with no direction to any other.
 
 
 class Formula(NamedTuple):
@@ -86,9 +89,9 @@ def _minkowski(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
             if weight > 0:
                 total += weight * (_gap(formula, a, i, b, j, column) / largest) ** formula.power
         return largest * total ** (1 / formula.power)
-    if kind >= CHEBYSHEV:
+    if kind in (CHEBYSHEV, MINKOWSKI):
         return largest
-    return total if kind == SQEUCLIDEAN or kind == MANHATTAN else math.sqrt(total)  # noqa: SIM109
+    return total if kind in (SQEUCLIDEAN, MANHATTAN) else math.sqrt(total)
 
 
 @subroutine
@@ -117,7 +120,7 @@ def _cosine(a: Rows, i: int, b: Rows, j: int, centred: bool) -> float:
     first_a, mean_a, scale_a, length_a = _direction(a, i, centred)
     first_b, mean_b, scale_b, length_b = _direction(b, j, centred)
     if length_a == 0 or length_b == 0:
-        return 1.0
+        return ZERO_ROW_DISTANCE
     total = 0.0
     for column in range(_width(a)):
         gap = (_cell(a, i, column) - first_a - mean_a) * scale_a / length_a
@@ -127,7 +130,9 @@ def _cosine(a: Rows, i: int, b: Rows, j: int, centred: bool) -> float:
 
 
 @subroutine
-def _haversine(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
+def _haversine(a: Rows, i: int, b: Rows, j: int, radians_per_unit: float) -> float:
+    lat1, lon1 = _cell(a, i, 0) * radians_per_unit, _cell(a, i, 1) * radians_per_unit
+    lat2, lon2 = _cell(b, j, 0) * radians_per_unit, _cell(b, j, 1) * radians_per_unit
     north, east = math.sin((lat2 - lat1) / 2), math.sin((lon2 - lon1) / 2)
     square = north * north + math.cos(lat1) * math.cos(lat2) * (east * east)
     # A pole rounded to float32 lies just past 90°, where the cosine is negative.
@@ -137,16 +142,19 @@ def _haversine(lat1: float, lon1: float, lat2: float, lon2: float) -> float:
 @inline
 def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
     """The distance from row i of `a` to row j of `b`."""
-    if formula.kind == EUCLIDEAN and len(formula.weights) + len(formula.periods) == 0:
+    kind = formula.kind
+    if kind == EUCLIDEAN and len(formula.weights) + len(formula.periods) == 0:
         total = 0.0  # The usual case, spared the general loop's branches.
         for column in range(_width(a)):
             gap = _cell(a, i, column) - _cell(b, j, column)
             total += gap * gap
         return math.sqrt(total)
-    if formula.kind <= MINKOWSKI:
+    if kind in (EUCLIDEAN, SQEUCLIDEAN, SEUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI):
         return _minkowski(formula, a, i, b, j)
-    if formula.kind <= CORRELATION:
-        return _cosine(a, i, b, j, formula.kind == CORRELATION)
-    unit, radius = (RADIANS_PER_DEGREE, EARTH_RADIUS_M) if formula.kind == GEO else (1.0, 1.0)
-    lat1, lon1 = _cell(a, i, 0) * unit, _cell(a, i, 1) * unit
-    return radius * _haversine(lat1, lon1, _cell(b, j, 0) * unit, _cell(b, j, 1) * unit)
+    if kind in (COSINE, CORRELATION):
+        return _cosine(a, i, b, j, kind == CORRELATION)
+    if kind == HAVERSINE:
+        return _haversine(a, i, b, j, 1.0)
+    if kind == GEO:
+        return EARTH_RADIUS_M * _haversine(a, i, b, j, RADIANS_PER_DEGREE)
+    raise NotImplementedError("`measure` in metrics/formulas.py has no formula of this kind.")

@@ -81,6 +81,12 @@ class Minkowski(CompiledMetric):
         variances[X.min(axis=0) == X.max(axis=0)] = 1
         return type(self)(self.name, {"V": variances}, 2.0, self.formula.periods)
 
+    def monotone_columns(self, width: int) -> Array:
+        # A general power is taken of gaps divided by the largest, which rounds either way.
+        flags = np.full(width, self.formula.kind != formulas.MINKOWSKI)
+        flags[self._circles] = False
+        return flags
+
     def embedded_width(self, width: int) -> int:
         return width + len(self._circles)
 

@@ -36,7 +36,7 @@ def _nearest(vectors: Singles, count: int, pool: ThreadPool) -> Int64s:
     nearest = np.empty((len(vectors), count), np.int64)
 
     def add(rows: Int64s) -> None:
-        index.add(rows, vectors[rows], threads=1)  # More would make the graph differ by run.
+        index.add(rows, vectors[rows], threads=1)  # More threads would vary the graph.
 
     def search(rows: Int64s) -> None:
         matches = index.search(vectors[rows], count, threads=pool.size)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from densescan.metrics import formulas
 from densescan.metrics.base import CompiledMetric, outer_radius
 from densescan.metrics.formulas import DOUBLE_ROUNDOFF
 from densescan.metrics.sparse_rows import (
@@ -26,7 +25,7 @@ from densescan.runtime.jit.lanes import LANES, load, multiply_add, store
 from densescan.runtime.jit.machine import first_lane
 from densescan.search.graphs.edges import BLOCK_PAIRS, Edges
 
-_COMMON = 1 / 32  # Columns in more than this share of the rows are dear to look up.
+_COMMON = 1 / 32  # Columns in more than this share of the rows are slow to look up.
 
 
 class Terms(NamedTuple):
@@ -70,7 +69,7 @@ def _find_pairs(
     found: Array,
     counts: Int64s,
 ) -> None:
-    """List each row's possible neighbours: as themselves if sure, else as their complements."""
+    """List each row's possible neighbours. One that is not surely near is listed as `~target`."""
     (inner, outer, error), targets, by_column = limits, index.targets, index.by_column
     n_targets, n_found = len(targets.rows.starts) - 1, 0
     loosest = outer[-1]
@@ -132,7 +131,7 @@ class InvertedIndex:
         # Hashed features can be far wider than they are many, so keep only the columns in use.
         self._used = np.unique(targets.indices) if targets.shape[1] > targets.nnz + 2**20 else None
         self.width = targets.shape[1] if self._used is None else len(self._used) + 1
-        self._manhattan = metric.formula.kind == formulas.MANHATTAN
+        self._manhattan = metric.formula.power == 1
         columns = self._renumbered(self.exact_rows.columns)
         self._common = np.bincount(columns, minlength=self.width) > _COMMON * self.n_rows
         terms = self.terms(self.exact_rows)
@@ -156,7 +155,7 @@ class InvertedIndex:
 
     @np.errstate(all="ignore")  # A total that overflows leaves its pair unsure.
     def terms(self, exact: SparseRows) -> Terms:
-        cosine = self.metric.formula.kind == formulas.COSINE
+        cosine = self.metric.is_angular
         columns = self._renumbered(exact.columns)
         values = unit_values(exact) if cosine else exact.values
         rows = SparseRows(exact.starts, frozen(columns), frozen(values))
@@ -168,7 +167,7 @@ class InvertedIndex:
         )
 
     def graph(self, queries: Matrix | None = None) -> "InvertedGraph":
-        """Without queries, the targets are their own."""
+        """Without queries, the targets are searched against themselves."""
         rows = self.exact_rows if queries is None else as_sparse_rows(queries)
         return InvertedGraph(
             self, rows, self.terms(rows), longest_row(rows) + longest_row(self.exact_rows)

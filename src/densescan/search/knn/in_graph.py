@@ -34,9 +34,9 @@ def _nearest_in_graph(
     pool: ThreadPool,
     constraints: tuple[Constraints, Constraints] | None,
 ) -> NearestLists:
-    """For each of the ascending `rows`. Each radius is tried for those that the ones before left.
+    """The k nearest for each of `rows`, which ascend. A row that has too few tries the next radius.
 
-    `sides` are the queries' and the targets'. None means that the two are one set.
+    `constraints` are the queries' and the targets'. None means that the two are one set.
     """
     lists = NearestLists.empty(len(rows), k, pool)
     unconditional_k = 0 if constraints and len(constraints[0].limits) else k

@@ -1,18 +1,18 @@
 """Decides many pairs at once where rounded data puts them exactly eps apart.
 
-No filter can decide such a pair, and there can be quadratically many. But identical rows share a
-verdict, and the reference formula can be asked about a corner of a node's exact bounding box.
+No filter can decide such a pair, and there can be quadratically many. But identical rows need only
+one distance between them, and the distance to a corner of a node's exact bounding box bounds the
+distances to all its rows.
 """
 
 import functools
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from densescan.metrics.base import CompiledMetric
 from densescan.metrics.exact import ExactDistances, exact_distance
-from densescan.metrics.formulas import CHEBYSHEV, Formula, Rows, as_rows
+from densescan.metrics.formulas import Rows, as_rows
 from densescan.runtime.arrays import Array, Doubles, Int32s, Masks, frozen, unshared
 from densescan.runtime.jit.compiler import inline, kernel
 from densescan.runtime.jit.lanes import (
@@ -51,7 +51,7 @@ NO_TIES = Ties(
 
 
 class Corner(NamedTuple):
-    """One thread's room for a query and a corner of a box, and a judge of the two."""
+    """One thread's scratch for a query and a corner of a box, and the means to measure them."""
 
     rows: Doubles
     exact: ExactDistances
@@ -63,16 +63,9 @@ def new_corner(exact: ExactDistances) -> Corner:
     return Corner(rows, ExactDistances(exact.address, exact.formula, both, both))
 
 
-def _monotone_columns(formula: Formula, width: int) -> Array:
-    """Flags for the columns in which a wider gap never gives a smaller distance, as rounded."""
-    if formula.kind > CHEBYSHEV:
-        return np.zeros(width, bool)
-    return formula.periods == math.inf if len(formula.periods) else np.ones(width, bool)
-
-
 @np.errstate(all="ignore")
 def _shows_ties(sample: Array, n_rows: int, metric: CompiledMetric, eps: float) -> bool:
-    """Whether rows that differ still tie in numbers, as when only some columns are rounded."""
+    """Whether many distinct rows lie eps apart, as happens when only some columns are rounded."""
     columns = np.sort(sample.astype(np.float32), axis=0)
     repeats = (columns[1:] == columns[:-1]).sum(axis=0).max()
     if 2 * n_rows * repeats < HEAVY * len(sample) ** 2:
@@ -102,7 +95,7 @@ def find_ties(
     if len(sampled) == 0:
         return NO_TIES
     sample = X.take(sampled, axis=0)
-    monotone = _monotone_columns(metric.formula, X.shape[1]) & whole_rows
+    monotone = metric.monotone_columns(X.shape[1]) & whole_rows
     if not shows_duplicates(sample, len(X)) and not (
         monotone.any() and _shows_ties(sample, len(X), metric, eps)
     ):

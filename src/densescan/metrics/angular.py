@@ -1,11 +1,10 @@
 """Cosine and correlation distance: half the squared chord between unit vectors."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
 
-from densescan.inputs.points import CellError
 from densescan.metrics import formulas
 from densescan.metrics.base import ROOT, CompiledMetric, Reach
 from densescan.metrics.formulas import DOUBLE_ROUNDOFF, ZERO_ROW_DISTANCE, Formula
@@ -45,18 +44,17 @@ class Cosine(CompiledMetric):
     def inner_radius(self, eps: float, width: int) -> float:
         return math.sqrt(2 * min(eps, 3)) - self.reach(width).error
 
+    def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
+        return average(self.embed(X))
+
 
 class Correlation(Cosine):
     formula = Formula(formulas.CORRELATION)
     takes_sparse = False
+    largest_value = 1e300
 
     def _baseline(self, X: Array) -> Array:
         return X[:, :1]
-
-    def check_points(self, X: Any, name: str = "X") -> None:
-        if float(max(X.max(), -X.min())) > 1e300:
-            row, column = divmod(int(np.abs(X).argmax()), X.shape[1])
-            raise CellError(name, row, column, "is too large to average", "Keep within ±1e300.")
 
     @np.errstate(under="ignore")
     def embed(self, X: Array) -> Doubles:

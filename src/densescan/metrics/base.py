@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from densescan.inputs.parameters import ParameterError, positive_number
+from densescan.inputs.points import CellError
 from densescan.metrics.exact import exact_distances, measure_pairs
 from densescan.metrics.formulas import Formula, as_rows
 from densescan.metrics.norms import Norm, SquareNorm
@@ -45,6 +46,7 @@ class Metric:
     is_precomputed = False  # Then a row is its distances to the fitted rows.
     is_angular = False  # Only a row's direction counts.
     on_sphere = False  # Rows are latitude and longitude.
+    is_categorical = False  # Cells are only compared, so a mean of rows is far from all of them.
     needs_fit = False  # A parameter is still to be estimated from the data.
     runs_python = False
     runs_on_gpu = False
@@ -52,6 +54,7 @@ class Metric:
     embeds_euclidean = False  # In its embedding a matrix product, or HNSW, can filter pairs.
     radians_per_unit = 1.0  # Of a coordinate on the sphere.
     metres_per_unit = 1.0  # Of a distance on the sphere.
+    largest_value = math.inf  # Of a cell, beyond which the formula could overflow.
     max_distance: float | None = None  # Stands in for the distances that a sparse matrix lacks.
 
     def __init__(self, name: str, params: dict[str, Any]) -> None:
@@ -62,6 +65,10 @@ class Metric:
         """Itself, if the compiled searches serve it."""
         return None
 
+    def compiled_for(self, X: Any) -> "CompiledMetric | None":
+        """What an index of X can use. Some embeddings exist only once the rows are known."""
+        return self.compiled
+
     def check_eps(self, eps: object, name: str = "eps") -> float:
         if isinstance(eps, str):
             raise ParameterError(
@@ -71,7 +78,11 @@ class Metric:
         return positive_number(name, eps)
 
     def check_points(self, X: Any, name: str = "X") -> None:
-        """Refuse rows that this metric cannot mean."""
+        """Refuse rows that this metric cannot measure."""
+        if self.largest_value < math.inf and float(max(X.max(), -X.min())) > self.largest_value:
+            row, column = divmod(int(np.abs(X).argmax()), X.shape[1])
+            problem = f"is too large for metric {self.name!r}"
+            raise CellError(name, row, column, problem, f"Keep within ±{self.largest_value}.")
 
     def check_symmetric(self, X: Any) -> None:
         """Refuse distances that depend on the direction, which a spanning tree cannot hold."""
@@ -89,7 +100,7 @@ class Metric:
         raise NotImplementedError
 
     def matrix(self, A: Any, B: Any) -> Doubles:
-        """The distances from all rows of A to all rows of B. A compiled metric needs none."""
+        """The distances from all rows of A to all rows of B. Only a search of all pairs asks."""
         raise NotImplementedError
 
 
@@ -118,6 +129,10 @@ class CompiledMetric(Metric):
         """Flags for the columns in which a wider gap never gives a smaller distance, as rounded."""
         return np.zeros(width, bool)
 
+    def prefers_all_pairs(self, X: Array, radius: float) -> bool:
+        """Whether `matrix` finds the neighbours in X faster than a search of the embedding."""
+        return False
+
     def embedded_width(self, width: int) -> int:
         return width
 
@@ -142,12 +157,17 @@ class CompiledMetric(Metric):
         raise NotImplementedError
 
     def inner_radius(self, eps: float, width: int) -> float:
-        """Rows this close in the embedding are within eps."""
-        raise NotImplementedError
+        """Rows this close in the embedding are within eps. By default none surely are."""
+        return -math.inf
 
     def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
         """`average` turns a value per row into a mean per cluster."""
-        return average(self.embed(X))
+        means = average(X)
+        if not self.is_categorical:
+            return means
+        order = np.lexsort((np.square(X - means[clusters]).sum(axis=1), clusters))
+        nearest = order[clusters[order].searchsorted(np.arange(len(means)))]
+        return X[nearest].astype(np.float64)
 
     def paired(self, A: Any, i: Int64s, B: Any, j: Int64s) -> Doubles:
         i, j = (np.require(rows, np.int64, ["C", "W"]) for rows in (i, j))

@@ -37,7 +37,7 @@ _OTHERS = {
     "geo": Geo,
     "precomputed": Precomputed,
 }
-_WEIGHTED_ELSEWHERE = ("chebyshev", "correlation")
+_WEIGHTED_BY_SCIPY = ("chebyshev", "correlation")
 
 
 def _power(p: object, params: dict[str, Any]) -> float:
@@ -66,7 +66,7 @@ def make_metric(
     if callable(metric):
         return Pairwise(metric, params)
     name = _ALIASES.get(metric, metric) if isinstance(metric, str) else repr(metric)
-    if name in _WEIGHTED_ELSEWHERE and "w" in params:
+    if name in _WEIGHTED_BY_SCIPY and "w" in params:
         return Pairwise(name, params)
     if name not in _MINKOWSKI_FAMILY and name not in _OTHERS:
         if name in scikit_learn_names():

@@ -68,7 +68,8 @@ def build_index(
     They are the radius, the number of nearest neighbours, and the count at which a range query
     may stop. With `merge_duplicates`, a query may find only the first of identical rows.
     """
-    X, compiled = densified(X, metric), metric.compiled
+    X = densified(X, metric)
+    compiled = metric.compiled_for(X)
     if compiled is None or is_sparse(X):
         return GraphIndex(X, metric, constraints, eps)
     if algorithm == "auto" and not k and metric.takes_sparse and _is_mostly_zero(X):
@@ -77,6 +78,9 @@ def build_index(
         return GraphIndex(csr_array(X), metric, constraints, eps)
     # A huge eps says nothing about how far the nearest rows are.
     radius = min(eps, _typical_kth_distance(X, compiled, k)) if k else eps
+    if algorithm in ("auto", "brute") and compiled.prefers_all_pairs(X, radius):
+        # In column order, so that `matrix` can read many rows' cells with one load.
+        return GraphIndex(np.asfortranarray(X, np.float64), metric, constraints, eps)
     asked = "auto" if algorithm == "hnsw" else algorithm
     plan = plan_search(X, constraints, compiled, radius, asked, batch_size, eps == math.inf, enough)
     return TreeIndex(frozen(X), constraints, plan, pool, merge_duplicates)

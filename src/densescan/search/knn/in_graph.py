@@ -74,14 +74,14 @@ def _nearest_in_graph(
 
 
 class GraphIndex:
-    """Sparse rows, given distances, and rows whose metric is not compiled."""
+    """Sparse rows, given distances, and rows of which every pair is measured."""
 
     algorithm = "brute"
 
     def __init__(self, X: Matrix, metric: Metric, constraints: Constraints, eps: float) -> None:
         self._X, self._metric, self._constraints, self._eps = X, metric, constraints, eps
         self._inverted = None
-        if metric.compiled:
+        if metric.compiled and is_sparse(X):
             from densescan.search.graphs.inverted import InvertedIndex
 
             self._inverted = InvertedIndex(X, metric.compiled)

@@ -10,6 +10,7 @@ from densescan.inputs.parameters import ParameterError, box_sides, positive_numb
 from densescan.metrics.angular import Correlation, Cosine
 from densescan.metrics.base import Metric
 from densescan.metrics.external import Pairwise, Precomputed, scikit_learn_names
+from densescan.metrics.jaccard import Jaccard
 from densescan.metrics.minkowski import Minkowski
 from densescan.metrics.sphere import Geo, Haversine
 from densescan.runtime.warn import warn
@@ -35,9 +36,10 @@ _OTHERS = {
     "correlation": Correlation,
     "haversine": Haversine,
     "geo": Geo,
+    "jaccard": Jaccard,
     "precomputed": Precomputed,
 }
-_WEIGHTED_BY_SCIPY = ("chebyshev", "correlation")
+_WEIGHTED_BY_SCIPY = ("chebyshev", "correlation", "jaccard")
 
 
 def _power(p: object, params: dict[str, Any]) -> float:

@@ -19,6 +19,7 @@ DOUBLE_ROUNDOFF = 2.0**-53
 # The kinds of formula. Their order means nothing.
 EUCLIDEAN, SQEUCLIDEAN, SEUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(6)
 COSINE, CORRELATION, HAVERSINE, GEO = range(6, 10)
+JACCARD = 10
 
 ZERO_ROW_DISTANCE = 1.0  # Under cosine and correlation, from a row with no direction to any other.
 
@@ -139,6 +140,16 @@ def _haversine(a: Rows, i: int, b: Rows, j: int, radians_per_unit: float) -> flo
     return 2 * math.asin(math.sqrt(0.0 if square < 0 else 1.0 if square > 1 else square))
 
 
+@subroutine
+def _jaccard(a: Rows, i: int, b: Rows, j: int) -> float:
+    differing = union = 0
+    for column in range(_width(a)):
+        in_a, in_b = _cell(a, i, column) != 0, _cell(b, j, column) != 0
+        differing += in_a ^ in_b
+        union += in_a | in_b
+    return differing / union if union else 0.0
+
+
 @inline
 def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
     """The distance from row i of `a` to row j of `b`."""
@@ -157,4 +168,6 @@ def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
         return _haversine(a, i, b, j, 1.0)
     if kind == GEO:
         return EARTH_RADIUS_M * _haversine(a, i, b, j, RADIANS_PER_DEGREE)
+    if kind == JACCARD:
+        return _jaccard(a, i, b, j)
     raise NotImplementedError("`measure` in metrics/formulas.py has no formula of this kind.")

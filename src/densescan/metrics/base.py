@@ -16,7 +16,8 @@ from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
 from densescan.runtime.jit.compiler import subroutine
 from densescan.runtime.threads import ThreadPool
 
-LINEAR, ROOT, ARC = range(3)
+# How a length in the embedding grows with the distance: see `outer_radius`.
+LINEAR, ROOT, ARC, SET_CHORD = range(4)
 _BLOCK_ELEMENTS = 12_000  # Temporaries of this size stay in the cache.
 
 
@@ -33,6 +34,9 @@ def outer_radius(reach: Reach, distance: Any) -> Any:
     if reach.shape == ARC:
         angle = distance * reach.factor
         return (2 * math.sin(angle / 2) if angle < math.pi else 2.0) + reach.error
+    if reach.shape == SET_CHORD:
+        share = distance / (2 - distance) if distance < 1 else 1.0
+        return reach.factor * math.sqrt(share) + reach.error
     return reach.factor * (np.sqrt(distance) if reach.shape == ROOT else distance) + reach.error
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from densescan.metrics import formulas
-from densescan.metrics.base import ROOT, CompiledMetric, Reach
+from densescan.metrics.base import SET_CHORD, CompiledMetric, Reach
 from densescan.metrics.formulas import DOUBLE_ROUNDOFF, Formula
 from densescan.runtime.arrays import Array, Doubles
 
@@ -24,7 +24,7 @@ class Jaccard(CompiledMetric):
         return members * (1 / np.sqrt(members.sum(axis=1, keepdims=True).clip(1)))
 
     def reach(self, width: int) -> Reach:
-        return Reach(ROOT, math.sqrt(2), (width + 32) * DOUBLE_ROUNDOFF)
+        return Reach(SET_CHORD, math.sqrt(2), (width + 32) * DOUBLE_ROUNDOFF)
 
     def inner_radius(self, eps: float, width: int) -> float:
         if eps >= 1:

@@ -13,6 +13,7 @@ from densescan.metrics.external import Pairwise, Precomputed, scikit_learn_names
 from densescan.metrics.jaccard import Jaccard
 from densescan.metrics.minkowski import Minkowski
 from densescan.metrics.sphere import Geo, Haversine
+from densescan.metrics.termwise import Hamming
 from densescan.runtime.warn import warn
 
 _ALIASES = {
@@ -37,9 +38,10 @@ _OTHERS = {
     "haversine": Haversine,
     "geo": Geo,
     "jaccard": Jaccard,
+    "hamming": Hamming,
     "precomputed": Precomputed,
 }
-_WEIGHTED_BY_SCIPY = ("chebyshev", "correlation", "jaccard")
+_WEIGHTED_BY_SCIPY = ("chebyshev", "correlation", "jaccard", "hamming")
 
 
 def _power(p: object, params: dict[str, Any]) -> float:

@@ -19,7 +19,7 @@ DOUBLE_ROUNDOFF = 2.0**-53
 # The kinds of formula. Their order means nothing.
 EUCLIDEAN, SQEUCLIDEAN, SEUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(6)
 COSINE, CORRELATION, HAVERSINE, GEO = range(6, 10)
-JACCARD = 10
+JACCARD, HAMMING = range(10, 12)
 
 ZERO_ROW_DISTANCE = 1.0  # Under cosine and correlation, from a row with no direction to any other.
 
@@ -151,6 +151,19 @@ def _jaccard(a: Rows, i: int, b: Rows, j: int) -> float:
 
 
 @inline
+def column_term(kind: int, here: float, there: float) -> float:
+    return 1.0 if here != there else 0.0
+
+
+@inline
+def _summed_terms(kind: int, a: Rows, i: int, b: Rows, j: int) -> float:
+    total = 0.0
+    for column in range(_width(a)):
+        total += column_term(kind, _cell(a, i, column), _cell(b, j, column))
+    return total
+
+
+@inline
 def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
     """The distance from row i of `a` to row j of `b`."""
     kind = formula.kind
@@ -170,4 +183,6 @@ def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
         return EARTH_RADIUS_M * _haversine(a, i, b, j, RADIANS_PER_DEGREE)
     if kind == JACCARD:
         return _jaccard(a, i, b, j)
+    if kind == HAMMING:
+        return _summed_terms(HAMMING, a, i, b, j) / _width(a)
     raise NotImplementedError("`measure` in metrics/formulas.py has no formula of this kind.")

@@ -1,0 +1,90 @@
+"""Distances that sum a term between 0 and 1 for each column.
+
+Their embeddings can only bound them from below. Where that rules out too few pairs, measuring all
+pairs with vector instructions is faster.
+"""
+
+import math
+
+import numpy as np
+
+from densescan.metrics import formulas
+from densescan.metrics.base import ROOT, CompiledMetric, Reach, outer_radius
+from densescan.metrics.formulas import DOUBLE_ROUNDOFF, Formula, column_term
+from densescan.runtime.arrays import Array, Doubles, frozen, sample_rows
+from densescan.runtime.jit.compiler import kernel
+
+_MIXER = 0x2545F4914F6CDD1D  # Odd, with no pattern in its bits.
+_TILE_ROWS = 1024  # Of targets, whose columns stay in the cache for all queries.
+_PROBE_PAIRS = 128
+_LOOSE = 0.25  # The share of all pairs that pass the filter in vain, from which it does not pay.
+
+
+@kernel
+def _sum_terms(kind: int, queries: Doubles, target_columns: Doubles, out: Doubles) -> None:
+    """The reference formula's sums, in its order, for many targets at once."""
+    for first in range(0, out.shape[1], _TILE_ROWS):
+        for row in range(len(queries)):
+            totals = out[row, first : first + _TILE_ROWS]
+            for column in range(len(target_columns)):
+                cell, cells = queries[row, column], target_columns[column, first:]
+                for target in range(len(totals)):
+                    totals[target] += column_term(kind, cell, cells[target])
+
+
+class Termwise(CompiledMetric):
+    obeys_triangle_inequality = True
+
+    def prefers_all_pairs(self, X: Array, radius: float) -> bool:
+        rows = sample_rows(len(X), 2 * _PROBE_PAIRS)
+        i, j = rows[: len(rows) // 2], rows[len(rows) // 2 :][: len(rows) // 2]
+        gaps = self.embed(X[i]) - self.embed(X[j])
+        lengths = np.linalg.norm(gaps, 2 if self.embeds_euclidean else 1, axis=1)
+        passing = lengths <= outer_radius(self.reach(X.shape[1]), radius)
+        return bool(np.sum(passing & (self.paired(X, i, X, j) > radius)) > _LOOSE * len(i))
+
+    def matrix(self, A: Array, B: Array) -> Doubles:
+        queries, columns = (frozen(np.ascontiguousarray(M, np.float64)) for M in (A, B.T))
+        out = np.zeros((len(A), len(B)))
+        _sum_terms(self.formula.kind, queries, columns, out)
+        return out
+
+
+class Hamming(Termwise):
+    """Embeds each cell as a corner of a regular simplex, which its value chooses.
+
+    Two cells are then equally far apart whenever they differ, unless they share a corner.
+    """
+
+    formula = Formula(formulas.HAMMING)
+    is_categorical = True
+
+    @staticmethod
+    def _n_corners(width: int) -> int:
+        return 8 if width <= 12 else 4  # Fewer values share a corner where that costs few axes.
+
+    def embedded_width(self, width: int) -> int:
+        return width * (self._n_corners(width) - 1)
+
+    def embed(self, X: Array) -> Doubles:
+        corners = np.arange(self._n_corners(X.shape[1]))
+        values = np.add(X, 0.0, dtype=np.float64)  # Adding 0 gives -0.0 the bits of 0.0.
+        chosen = values.clip(0, corners[-1]).astype(np.int64)
+        if (others := chosen != values).any():
+            # Only small whole numbers have a corner of their own. Hash the rest with their column.
+            codes = values.view(np.int64) + np.arange(X.shape[1])
+            for _ in range(2):
+                codes = (codes ^ codes >> 32) * _MIXER
+            chosen = np.where(others, codes >> 56 & corners[-1], chosen)
+        # Any two rows of a Hadamard matrix differ in half of its columns.
+        simplex = np.bitwise_count(corners[:, None] & corners[1:]) % 2
+        points = simplex.astype(np.float64).take(chosen, axis=0)
+        return points.reshape(len(X), self.embedded_width(X.shape[1]))
+
+    def reach(self, width: int) -> Reach:
+        factor = math.sqrt(width * self._n_corners(width) / 2)
+        return Reach(ROOT, factor * (1 + 8 * DOUBLE_ROUNDOFF), 1e-9)
+
+    def matrix(self, A: Array, B: Array) -> Doubles:
+        counts = super().matrix(A, B)
+        return np.divide(counts, A.shape[1], out=counts)

@@ -13,7 +13,7 @@ from densescan.metrics.external import Pairwise, Precomputed, scikit_learn_names
 from densescan.metrics.jaccard import Jaccard
 from densescan.metrics.minkowski import Minkowski
 from densescan.metrics.sphere import Geo, Haversine
-from densescan.metrics.termwise import Hamming
+from densescan.metrics.termwise import Canberra, Hamming
 from densescan.runtime.warn import warn
 
 _ALIASES = {
@@ -39,9 +39,10 @@ _OTHERS = {
     "geo": Geo,
     "jaccard": Jaccard,
     "hamming": Hamming,
+    "canberra": Canberra,
     "precomputed": Precomputed,
 }
-_WEIGHTED_BY_SCIPY = ("chebyshev", "correlation", "jaccard", "hamming")
+_WEIGHTED_BY_SCIPY = ("chebyshev", "correlation", "jaccard", "hamming", "canberra")
 
 
 def _power(p: object, params: dict[str, Any]) -> float:

@@ -19,7 +19,7 @@ DOUBLE_ROUNDOFF = 2.0**-53
 # The kinds of formula. Their order means nothing.
 EUCLIDEAN, SQEUCLIDEAN, SEUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(6)
 COSINE, CORRELATION, HAVERSINE, GEO = range(6, 10)
-JACCARD, HAMMING = range(10, 12)
+JACCARD, HAMMING, CANBERRA = range(10, 13)
 
 ZERO_ROW_DISTANCE = 1.0  # Under cosine and correlation, from a row with no direction to any other.
 
@@ -152,7 +152,11 @@ def _jaccard(a: Rows, i: int, b: Rows, j: int) -> float:
 
 @inline
 def column_term(kind: int, here: float, there: float) -> float:
-    return 1.0 if here != there else 0.0
+    """One column's share of the Hamming or the Canberra distance."""
+    if kind == HAMMING:
+        return 1.0 if here != there else 0.0
+    size = abs(here) + abs(there)
+    return abs(here - there) / (size if size else 1.0)
 
 
 @inline
@@ -185,4 +189,6 @@ def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
         return _jaccard(a, i, b, j)
     if kind == HAMMING:
         return _summed_terms(HAMMING, a, i, b, j) / _width(a)
+    if kind == CANBERRA:
+        return _summed_terms(CANBERRA, a, i, b, j)
     raise NotImplementedError("`measure` in metrics/formulas.py has no formula of this kind.")

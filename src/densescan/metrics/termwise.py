@@ -9,8 +9,9 @@ import math
 import numpy as np
 
 from densescan.metrics import formulas
-from densescan.metrics.base import ROOT, CompiledMetric, Reach, outer_radius
+from densescan.metrics.base import LINEAR, ROOT, CompiledMetric, Reach, outer_radius
 from densescan.metrics.formulas import DOUBLE_ROUNDOFF, Formula, column_term
+from densescan.metrics.norms import SumNorm
 from densescan.runtime.arrays import Array, Doubles, frozen, sample_rows
 from densescan.runtime.jit.compiler import kernel
 
@@ -88,3 +89,31 @@ class Hamming(Termwise):
     def matrix(self, A: Array, B: Array) -> Doubles:
         counts = super().matrix(A, B)
         return np.divide(counts, A.shape[1], out=counts)
+
+
+class Canberra(Termwise):
+    """Embeds each cell as its sign times three overlapping hat functions of log|x|, which repeat.
+
+    Cells of one sign whose logarithms are t apart have the term tanh(t / 2), and their hats differ
+    by at most `height * min(t, 2)` in all. That is less, as tanh is concave. Other cells that
+    differ have the term 1, and their hats differ by at most `2 * height`.
+    """
+
+    formula = Formula(formulas.CANBERRA)
+    norm = SumNorm()
+    embeds_euclidean = False
+    largest_value = 1e300
+
+    def embedded_width(self, width: int) -> int:
+        return 3 * width
+
+    def embed(self, X: Array) -> Doubles:
+        values, height = X.astype(np.float64), math.tanh(1) / 2
+        logs = np.log(np.where(values == 0, 1, np.abs(values)))
+        turns = logs[:, None] / 6 + np.arange(3)[:, None] / 3  # [row, hat, column]
+        hats = np.maximum(1 - 3 * np.abs(turns - np.rint(turns)), 0)
+        return (hats * (height * np.sign(values))[:, None]).reshape(len(X), 3 * X.shape[1])
+
+    def reach(self, width: int) -> Reach:
+        # A logarithm is below 745 in size, so a few roundings move each hat by under 1e-12.
+        return Reach(LINEAR, 1 + (width + 8) * DOUBLE_ROUNDOFF, width * 1e-11)

@@ -11,6 +11,7 @@ from densescan.metrics.angular import Correlation, Cosine
 from densescan.metrics.base import Metric
 from densescan.metrics.external import Pairwise, Precomputed, scikit_learn_names
 from densescan.metrics.jaccard import Jaccard
+from densescan.metrics.mahalanobis import Mahalanobis
 from densescan.metrics.minkowski import Minkowski
 from densescan.metrics.sphere import Geo, Haversine
 from densescan.metrics.termwise import Canberra, Hamming
@@ -73,6 +74,8 @@ def make_metric(
     name = _ALIASES.get(metric, metric) if isinstance(metric, str) else repr(metric)
     if name in _WEIGHTED_BY_SCIPY and "w" in params:
         return Pairwise(name, params)
+    if name == "mahalanobis":
+        return Mahalanobis(name, params)
     if name not in _MINKOWSKI_FAMILY and name not in _OTHERS:
         if name in scikit_learn_names():
             return Pairwise(name, params)

@@ -19,7 +19,7 @@ DOUBLE_ROUNDOFF = 2.0**-53
 # The kinds of formula. Their order means nothing.
 EUCLIDEAN, SQEUCLIDEAN, SEUCLIDEAN, MANHATTAN, CHEBYSHEV, MINKOWSKI = range(6)
 COSINE, CORRELATION, HAVERSINE, GEO = range(6, 10)
-JACCARD, HAMMING, CANBERRA = range(10, 13)
+JACCARD, HAMMING, CANBERRA, MAHALANOBIS = range(10, 14)
 
 ZERO_ROW_DISTANCE = 1.0  # Under cosine and correlation, from a row with no direction to any other.
 
@@ -29,7 +29,7 @@ class Formula(NamedTuple):
 
     kind: int
     power: float = 2.0
-    weights: Doubles = np.empty(0)  # [column], or empty; the variances for SEUCLIDEAN
+    weights: Doubles = np.empty(0)  # [column], or empty; SEUCLIDEAN's V; MAHALANOBIS's VI, flat
     periods: Doubles = np.empty(0)  # [column], or empty; infinite for an open axis
 
 
@@ -167,6 +167,17 @@ def _summed_terms(kind: int, a: Rows, i: int, b: Rows, j: int) -> float:
     return total
 
 
+@subroutine
+def _mahalanobis(inverse: Doubles, a: Rows, i: int, b: Rows, j: int) -> float:
+    total, width = 0.0, _width(a)
+    for column in range(width):
+        weights, mixed = inverse[column * width :], 0.0
+        for other in range(width):
+            mixed += weights[other] * (_cell(a, i, other) - _cell(b, j, other))
+        total += (_cell(a, i, column) - _cell(b, j, column)) * mixed
+    return math.sqrt(total) if total > 0 else 0.0  # Only underflow can make it negative.
+
+
 @inline
 def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
     """The distance from row i of `a` to row j of `b`."""
@@ -191,4 +202,6 @@ def measure(formula: Formula, a: Rows, i: int, b: Rows, j: int) -> float:
         return _summed_terms(HAMMING, a, i, b, j) / _width(a)
     if kind == CANBERRA:
         return _summed_terms(CANBERRA, a, i, b, j)
+    if kind == MAHALANOBIS:
+        return _mahalanobis(formula.weights, a, i, b, j)
     raise NotImplementedError("`measure` in metrics/formulas.py has no formula of this kind.")

@@ -98,20 +98,7 @@ class Pairwise(Metric):
         self._metric = metric
         self.takes_nan = metric == "nan_euclidean"
         self.takes_sparse = callable(metric)
-        self.needs_fit = metric == "mahalanobis" and not params
         self.runs_python = self.name in ("callable", "pyfunc")
-
-    def fitted_to(self, X: Any) -> Self:
-        if self.name != "mahalanobis" or "VI" in self.params:
-            return self
-        covariance = self.params["V"] if "V" in self.params else np.cov(X, rowvar=False)
-        try:
-            return type(self)(self.name, {"VI": np.linalg.inv(np.atleast_2d(covariance))})
-        except np.linalg.LinAlgError:
-            raise ValueError(
-                "Metric 'mahalanobis' cannot invert the covariance. Drop constant or dependent "
-                "columns, or pass its inverse as metric_params={'VI': ...}."
-            ) from None
 
     def matrix(self, A: Any, B: Any) -> Doubles:
         distances = self._measure(A, B)

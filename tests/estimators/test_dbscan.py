@@ -85,7 +85,7 @@ def test_the_sphere_agrees_with_scikit_learn():
         ({"metric_params": {"q": 1}}, r"metric_params has \['q'\]"),
         ({"metric_params": {"w": [1, -1]}}, "positive number for each column"),
         ({"metric_params": {"w": [1, 1, 1]}}, "3 entries, but X has 2 columns"),
-        ({"metric": "hamming", "metric_params": {"q": 1}}, "does not take metric_params"),
+        ({"metric": "braycurtis", "metric_params": {"q": 1}}, "does not take metric_params"),
         ({"metric": "minkowski", "p": 0.5}, "at least 1"),
         ({"metric": "minkowski", "p": np.inf}, "chebyshev"),
         ({"metric": "precomputed"}, "must be square"),

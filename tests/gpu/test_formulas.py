@@ -23,3 +23,8 @@ def test_formulas_agree_to_the_bit(name, size):
         rows = formulas.Placed(formulas.as_rows(gpu.tensor(X), metric), gpu.tensor(np.arange(40)))
         measured = formulas.measure(metric, rows, rows, gpu.tensor(pairs, torch.int32), gpu)
     assert_array_equal(measured.cpu(), metric.paired(X, pairs[:, 0], X, pairs[:, 1]))
+
+
+def test_a_formula_that_the_gpu_lacks_fails():
+    with pytest.raises(NotImplementedError, match="no formula for metric 'hamming'"):
+        formulas.as_rows(torch.ones((2, 2)), make_metric("hamming"))

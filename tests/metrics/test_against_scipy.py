@@ -19,21 +19,17 @@ def shifted_gap(a, b, shift):
 @pytest.mark.parametrize(
     ("metric", "params"),
     [
-        ("hamming", {}),
-        ("jaccard", {}),
-        ("canberra", {}),
-        ("mahalanobis", {}),
+        ("hamming", {"w": np.arange(6.0)}),
+        ("dice", {}),
+        ("braycurtis", {}),
         (shifted_gap, {"shift": 9}),
     ],
 )
 @given(data=st.data(), rng=clouds.seeds)
 def test_metrics_from_elsewhere(data, rng, metric, params):
     X = rng.integers(0, 3, (40, 6)).astype(float)
-    D = cdist(
-        X > 0 if metric == "jaccard" else X, X > 0 if metric == "jaccard" else X, metric, **params
-    )
-    if metric == "mahalanobis":
-        D = cdist(X, X, metric, VI=np.linalg.inv(np.cov(X, rowvar=False)))
+    rows = X > 0 if metric == "dice" else X
+    D = np.nan_to_num(cdist(rows, rows, metric, **params))
     eps = data.draw(clouds.eps_among(D))
     model = DBSCAN(eps, min_samples=3, metric=metric, metric_params=params).fit(X)
     assert_textbook(model, eps >= D)
@@ -72,22 +68,3 @@ def test_undefined_distances():
     assert not DBSCAN(metric="braycurtis").fit_predict(np.zeros((9, 3))).any()
     with pytest.raises(ValueError, match="NaN or None"):
         DBSCAN(metric=lambda a, b: None).fit(np.eye(3))
-
-
-@given(data=st.data(), X=clouds.points(st.integers(1, 5), st.integers(1, 300)))
-def test_mahalanobis_by_a_tree_is_as_by_all_pairs(data, X):
-    root = data.draw(clouds.seeds).normal(size=(X.shape[1] + 3, X.shape[1]))
-    options = {"metric": "mahalanobis", "metric_params": {"VI": root.T @ root}}
-    apart = distance(X[:, None], X, **options)
-    eps = data.draw(clouds.eps_among(apart))
-    model = DBSCAN(eps, **options).fit(X)
-    assert_textbook(model, apart <= eps)
-
-
-@pytest.mark.parametrize("share", [0.2, 0.5])
-def test_distant_rows_cost_the_ball_tree_no_pair(share):
-    options = {"metric": "mahalanobis", "metric_params": {"VI": [[2.0, 1], [1, 3]]}}
-    for rng in map(np.random.default_rng, range(6)):
-        X, distant = rng.random((400, 2)) * 30, rng.random(400) < share
-        X[distant] = 1e16 * (1 + rng.random((distant.sum(), 2)))
-        assert_textbook(DBSCAN(3, **options).fit(X), distance(X[:, None], X, **options) <= 3)

@@ -30,10 +30,27 @@ def metric_jobs(metric, eps_3, eps_50, **parameters):
     for width, n, eps in ((3, 100_000, eps_3), (50, 10_000, eps_50)):
         if metric == "seuclidean":
             parameters = {"metric_params": {"V": np.linspace(0.5, 2, width)}}
+        if metric == "mahalanobis":
+            parameters = {"metric_params": {"VI": np.eye(width) + 1 / width}}
         if metric == "correlation":  # Which scikit-learn has only by brute force.
             n = min(n, 20_000)
         source = partial(inputs.blobs, n=n, width=width, count=5)
         yield same_call(f"{metric}, {n:,} x {width}", source, eps, metric=metric, **parameters)
+
+
+def records(rng, n, width, shares):
+    """Copies of 20 prototypes with some cells drawn again. Category c has the share `shares[c]`."""
+    prototypes, redrawn = (rng.choice(len(shares), (rows, width), p=shares) for rows in (20, n))
+    changed = rng.random((n, width)) < rng.uniform(0.05, 0.6, (n, 1))
+    return np.where(changed, redrawn, rng.choice(prototypes, n))
+
+
+def categorical_job(metric, n, width, shares, eps):
+    def source(rng):
+        X = records(rng, n, width, shares)
+        return X > 0 if metric == "jaccard" else X
+
+    return same_call(f"{metric}, {n:,} x {width}, {len(shares)} values", source, eps, metric=metric)
 
 
 def documents(rng, n=50_000, words=100_000):
@@ -136,6 +153,12 @@ JOBS = [
     *metric_jobs("sqeuclidean", 0.04, 56),
     *metric_jobs("seuclidean", 0.2, 7.2),
     *metric_jobs("correlation", 1e-7, 0.018),
+    *metric_jobs("canberra", 0.03, 4),
+    *metric_jobs("mahalanobis", 0.2, 7.5),
+    categorical_job("hamming", 10_000, 8, [0.1] * 10, 0.13),
+    categorical_job("hamming", 10_000, 100, [0.1] * 10, 0.305),
+    categorical_job("jaccard", 10_000, 20, [0.6, 0.4], 0.105),
+    categorical_job("jaccard", 10_000, 256, [0.9, 0.1], 0.4005),
     same_call(
         "hamming, 10,000 x 30", lambda rng: rng.integers(0, 2, (10_000, 30)), 0.17, metric="hamming"
     ),

@@ -151,8 +151,9 @@ def test_many_duplicates_and_ties(metric):
 def test_all_pairs_serve_where_the_filter_is_loose(metric, eps):
     X = np.random.default_rng(0).integers(-5, 5, (1100, 60)).astype(np.float32)
     D, compiled = cdist(X, X, metric), make_metric(metric)
-    assert compiled.prefers_all_pairs(X, eps)
-    assert not compiled.prefers_all_pairs(X, eps / 10)
+    assert compiled.prefers_all_pairs(X, eps, unbounded=False)
+    assert not compiled.prefers_all_pairs(X, eps / 10, unbounded=False)
+    assert compiled.prefers_all_pairs(X, eps / 10, unbounded=True)
     assert_array_equal(compiled.matrix(X[:50], X), D[:50])
     eps = np.sort(D[0])[4]
     model = DBSCAN(eps, metric=metric).fit(X)

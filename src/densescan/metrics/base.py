@@ -133,8 +133,11 @@ class CompiledMetric(Metric):
         """Flags for the columns in which a wider gap never gives a smaller distance, as rounded."""
         return np.zeros(width, bool)
 
-    def prefers_all_pairs(self, X: Array, radius: float) -> bool:
-        """Whether `matrix` finds the neighbours in X faster than a search of the embedding."""
+    def prefers_all_pairs(self, X: Array, radius: float, unbounded: bool) -> bool:
+        """Whether `matrix` finds the neighbours in X faster than a search of the embedding.
+
+        Most lie within `radius`. An `unbounded` search may also have to join distant clusters.
+        """
         return False
 
     def embedded_width(self, width: int) -> int:

@@ -36,13 +36,19 @@ def _sum_terms(kind: int, queries: Doubles, target_columns: Doubles, out: Double
 class Termwise(CompiledMetric):
     obeys_triangle_inequality = True
 
-    def prefers_all_pairs(self, X: Array, radius: float) -> bool:
+    def prefers_all_pairs(self, X: Array, radius: float, unbounded: bool) -> bool:
         rows = sample_rows(len(X), 2 * _PROBE_PAIRS)
         i, j = rows[: len(rows) // 2], rows[len(rows) // 2 :][: len(rows) // 2]
+        distances, limit = self.paired(X, i, X, j), _LOOSE * len(i)
+        if unbounded and len(i):
+            # The gap between clusters is about the least of the long distances, and a spanning
+            # tree searches across it several times.
+            long, longer = np.quantile(distances, [0.7, 0.95])
+            radius, limit = max(radius, long - 3 * (longer - long)), limit / 5
         gaps = self.embed(X[i]) - self.embed(X[j])
         lengths = np.linalg.norm(gaps, 2 if self.embeds_euclidean else 1, axis=1)
         passing = lengths <= outer_radius(self.reach(X.shape[1]), radius)
-        return bool(np.sum(passing & (self.paired(X, i, X, j) > radius)) > _LOOSE * len(i))
+        return bool(np.sum(passing & (distances >= radius)) > limit)
 
     def matrix(self, A: Array, B: Array) -> Doubles:
         queries, columns = (frozen(np.ascontiguousarray(M, np.float64)) for M in (A, B.T))

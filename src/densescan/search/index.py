@@ -78,9 +78,10 @@ def build_index(
         return GraphIndex(csr_array(X), metric, constraints, eps)
     # A huge eps says nothing about how far the nearest rows are.
     radius = min(eps, _typical_kth_distance(X, compiled, k)) if k else eps
-    if algorithm in ("auto", "brute") and compiled.prefers_all_pairs(X, radius):
+    unbounded = eps == math.inf
+    if algorithm in ("auto", "brute") and compiled.prefers_all_pairs(X, radius, unbounded):
         # In column order, so that `matrix` can read many rows' cells with one load.
         return GraphIndex(np.asfortranarray(X, np.float64), metric, constraints, eps)
     asked = "auto" if algorithm == "hnsw" else algorithm
-    plan = plan_search(X, constraints, compiled, radius, asked, batch_size, eps == math.inf, enough)
+    plan = plan_search(X, constraints, compiled, radius, asked, batch_size, unbounded, enough)
     return TreeIndex(frozen(X), constraints, plan, pool, merge_duplicates)

@@ -7,7 +7,7 @@ from densescan.runtime.jit.machine import compare_and_swap, shared_read, signed
 
 @inline
 def find(parents: Int32s, point: int) -> int:
-    """The root. Races are harmless: only an ancestor is ever written, and never to a root."""
+    """The point's root. Races are harmless: only ancestors are written, and never to a root."""
     point = signed(point)
     while True:
         parent = shared_read(parents, point)

@@ -1,4 +1,4 @@
-"""Many tasks in one layer of a graph. With `delayed`, each would copy all before it."""
+"""Puts many tasks in one layer of a Dask graph. With `delayed`, each would copy all before it."""
 
 import uuid
 from collections.abc import Callable
@@ -17,7 +17,7 @@ def _as_argument(value: Any) -> Any:
 
 
 def _priority(key: str) -> int:
-    """Take a list apart at once. Spilled to disk, it would be read again for each item."""
+    """Take a list apart first. If it spilled to disk, it would be read again for each item."""
     return int(key.startswith(getitem.__name__))
 
 

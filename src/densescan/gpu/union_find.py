@@ -19,7 +19,7 @@ _SINGLETONS = tl.constexpr(1024)
 
 @triton.jit
 def find(parents: Pointer, point: Block) -> Block:
-    """The root. NO_CLUSTER stays as it is."""
+    """Each point's root. NO_CLUSTER stays as it is."""
     parent = tl.load(parents + point, point != NO_CLUSTER, NO_CLUSTER)
     while any_of(parent != point):
         grandparent = tl.load(parents + parent, parent != point, parent)

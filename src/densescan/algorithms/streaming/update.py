@@ -57,7 +57,7 @@ class Work(NamedTuple):
 
 
 class Indexes(NamedTuple):
-    """Searches from the old and the recent points to each, and the visitor for each target."""
+    """A search from each of the old and the recent points to each, and a visitor per target."""
 
     old_old: Any
     old_recent: Any
@@ -77,7 +77,7 @@ def _list_neighbours(indexes: Indexes, points: Points, work: Work, slot: int) ->
     used, position, recent = indexes.in_old.used, points.positions[slot], slot >= work.first_recent
     start = used[0]
     work.counts[QUERIES_LEFT] -= 1
-    if shared_read(work.counts, STOPPED):  # By another thread, which has heard Ctrl-C.
+    if shared_read(work.counts, STOPPED):  # Another thread sets this on Ctrl-C.
         work.counts[QUERIES_LEFT] = -1
     n_indexes = 2 if position >= 0 and work.counts[QUERIES_LEFT] >= 0 else 0
     for to_recent in range(n_indexes):  # A loop, so that the walk is compiled in only once.

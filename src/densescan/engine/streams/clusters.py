@@ -18,7 +18,7 @@ from densescan.runtime.arrays import Array, Int64s, frozen
 from densescan.runtime.threads import ThreadPool
 from densescan.search.tree.walk import BRIEF_WORK
 
-# An update may make one query for so many live points before a refit would have been as quick.
+# Once an update has made one query for this many live points, a refit would have been as quick.
 _POINTS_PER_QUERY = {"tree": 80, "product": 20}
 _QUERIES_PER_CHANGE = 3
 _LEAST_QUERIES = 400

@@ -79,7 +79,7 @@ class Searched:
 
 
 class ShortListed(Searched):
-    """For the tree: a short list for each point, and searches for the crowded ones alone."""
+    """With the tree, each point keeps a short list, and only the crowded ones search again."""
 
     def __init__(self, search: Search, min_samples: int | None) -> None:
         super().__init__(search, min_samples)
@@ -107,7 +107,7 @@ class ShortListed(Searched):
 
 
 class Listed:
-    """For the product: each pair of distinct neighbours, once."""
+    """With the product, each pair of distinct neighbours is listed once."""
 
     def __init__(self, search: Search, batches: list[Pairs]) -> None:
         self._index, self._batches = search.targets, batches

@@ -39,8 +39,9 @@ class Trees(NamedTuple):
 
 
 class Axis(NamedTuple):
-    """The leaf along one axis. All but the first two are scaled, and measured from the origin."""
+    """The leaf along one axis. The last three fields are scaled, and measured from the origin."""
 
+    number: Block
     origin: Block
     scale: Block
     low: Block
@@ -105,11 +106,12 @@ def _read_axis(trees: Trees, leaf: Block, axis: Block, width: tl.constexpr) -> A
     scale = (tl.load(trees.frame + axis) * 2).to(low.dtype)
     queries = tl.load(column_of(trees.queries, leaf, axis, width) + tl.arange(0, LANES))
     low, high = _seen(low, origin, scale), _seen(high, origin, scale)
-    return Axis(origin, scale, low, high, _seen(queries, origin, scale))
+    return Axis(axis, origin, scale, low, high, _seen(queries, origin, scale))
 
 
 @triton.jit
 def view_from(trees: Trees, leaf: Block, power: Block, width: tl.constexpr) -> View:
+    """The frame of one query leaf, with its first axes held in registers."""
     held = ()
     for axis in tl.static_range(width if width <= _HELD_AXES else 1):
         held += (_read_axis(trees, leaf, axis, width),)  # type: ignore[assignment]
@@ -125,54 +127,42 @@ def _over_axes(
     norm: tl.constexpr,
     width: tl.constexpr,
 ) -> Block:
+    """Fold `step` over all axes. Every step takes the same arguments, even if it needs fewer."""
     for held in tl.static_range(len(view.held)):
-        totals = step(view, Axis(*view.held[held]), held, node, totals, norm, width)
+        totals = step(view, Axis(*view.held[held]), node, totals, norm, width)
     for axis in range(len(view.held), width):
         own = _read_axis(view.trees, view.leaf, axis, width)
-        totals = step(view, own, axis, node, totals, norm, width)
+        totals = step(view, own, node, totals, norm, width)
     return totals
 
 
 @triton.jit
 def _add_own_length(
-    view: View,
-    own: Axis,
-    axis: Block,
-    node: Block,
-    total: Block,
-    norm: tl.constexpr,
-    width: tl.constexpr,
+    view: View, own: Axis, node: Block, total: Block, norm: tl.constexpr, width: tl.constexpr
 ) -> Block:
     return total + tl.abs(own.queries)
 
 
 @triton.jit
 def own_slack(view: View, width: tl.constexpr) -> Block:
+    """Each query's share of the rounding error, which widens its radii."""
     zeros = tl.zeros([LANES], tl.float32)
     lengths = _over_axes(_add_own_length, view, view.leaf, zeros, SUM, width)
     return tl.where(lengths < _LONGEST, lengths * _SLACK_PER_UNIT + _LEAST_SLACK, INFINITY)
 
 
 @triton.jit
-def _box(
-    view: View, own: Axis, axis: Block, node: Block, width: tl.constexpr
-) -> tuple[Block, Block]:
-    at = low_of(view.trees.targets, node, axis, width)
+def _box(view: View, own: Axis, node: Block, width: tl.constexpr) -> tuple[Block, Block]:
+    at = low_of(view.trees.targets, node, own.number, width)
     low, high = tl.load(at), tl.load(at + LANES)
     return _seen(low, own.origin, own.scale), _seen(high, own.origin, own.scale)
 
 
 @triton.jit
 def _add_between_boxes(
-    view: View,
-    own: Axis,
-    axis: Block,
-    nodes: Block,
-    totals: Block,
-    norm: tl.constexpr,
-    width: tl.constexpr,
+    view: View, own: Axis, nodes: Block, totals: Block, norm: tl.constexpr, width: tl.constexpr
 ) -> Block:
-    lows, highs = _box(view, own, axis, nodes, width)
+    lows, highs = _box(view, own, nodes, width)
     return _add(view, totals, tl.maximum(tl.maximum(own.low - highs, lows - own.high), 0.0), norm)
 
 
@@ -184,15 +174,9 @@ def between_boxes(view: View, nodes: Block, norm: tl.constexpr, width: tl.conste
 
 @triton.jit
 def _add_to_box(
-    view: View,
-    own: Axis,
-    axis: Block,
-    node: Block,
-    totals: tl.tuple,
-    norm: tl.constexpr,
-    width: tl.constexpr,
+    view: View, own: Axis, node: Block, totals: tl.tuple, norm: tl.constexpr, width: tl.constexpr
 ) -> tuple[Block, Block]:
-    low, high = _box(view, own, axis, node, width)
+    low, high = _box(view, own, node, width)
     below, above = low - own.queries, own.queries - high
     return (
         _add(view, totals[0], tl.maximum(tl.maximum(below, above), 0.0), norm),
@@ -209,15 +193,9 @@ def to_box(view: View, node: Block, norm: tl.constexpr, width: tl.constexpr) -> 
 
 @triton.jit
 def _add_to_points(
-    view: View,
-    own: Axis,
-    axis: Block,
-    leaf: Block,
-    totals: Block,
-    norm: tl.constexpr,
-    width: tl.constexpr,
+    view: View, own: Axis, leaf: Block, totals: Block, norm: tl.constexpr, width: tl.constexpr
 ) -> Block:
-    column = tl.load(column_of(view.trees.targets, leaf, axis, width) + tl.arange(0, LANES))
+    column = tl.load(column_of(view.trees.targets, leaf, own.number, width) + tl.arange(0, LANES))
     gaps = _seen(column, own.origin, own.scale)[:, None] - own.queries[None, :]
     return _add(view, totals, gaps, norm)
 

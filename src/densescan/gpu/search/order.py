@@ -53,7 +53,7 @@ def _record(runs: Pointer, run: Block, n_axes: tl.constexpr) -> Pointer:
 def _widest_axes(
     points: Pointer, sample: Block, scales: Pointer, width: tl.constexpr, n_axes: tl.constexpr
 ) -> tuple[Block, Block, Block]:
-    """Their columns, low ends and scaled spans."""
+    """The columns, low ends and scaled spans of the sample's `n_axes` widest axes."""
     axis = tl.arange(0, _MAX_AXES)
     columns, lows = tl.zeros([_MAX_AXES], tl.int32), tl.zeros([_MAX_AXES], tl.float64)
     spans = lows - 1
@@ -101,7 +101,7 @@ def _lay_grids(
     width: tl.constexpr,
     n_axes: tl.constexpr,
 ) -> None:
-    """For each crowded run of `keys`, or without them for all points."""
+    """Fit a grid to each crowded run of `keys`, or without keys one grid to all points."""
     if keys is None:
         start, size = tl.zeros([], tl.int64), n_keys.to(tl.int64)
     else:
@@ -181,7 +181,7 @@ def _fill_keys(
 def curve_order(points: Tensor, scales: Tensor, radius: float) -> Tensor:
     """The rows in the curve's order. Points within the scaled `radius` may come in any order.
 
-    `scales` may be a whole frame.
+    Only the start of `scales` is read, so it may be a `Filter.frame`.
     """
     n_keys, width = points.shape
     n_axes, crowd = min(width, _MAX_AXES.value), 2 * _PROBE_STEP.value

@@ -36,7 +36,7 @@ from densescan.search.tree.boxes import SINGLE_ROUNDOFF
 TILE = tl.constexpr(128)
 HALF_ROUNDOFF = 2.0**-11
 _WORDS = tl.constexpr(TILE.value // LANES.value)  # For each query and tile.
-GROUP = tl.constexpr(16)  # Tiles of queries that pass the targets together, sharing the cache.
+GROUP = tl.constexpr(16)  # So many query tiles meet each target tile together, for the cache.
 _LEAST_DEPTH, _MOST_DEPTH = 16, 64  # Columns multiplied at a time.
 _FACTOR_ROWS = tl.constexpr(16)
 _LARGEST = tl.constexpr(60_000.0)  # Within float16.
@@ -98,6 +98,7 @@ def _fill_factors(
 
 
 def build_factors(embedding: Embedding, frame: Tensor, radius: float) -> Factors:
+    """Round the scaled rows to float16, and find each one's margin."""
     n_rows, width = len(embedding.rows.cells), frame.shape[1]
     depth = depth_for(width)
     shape = n_rows + -n_rows % TILE.value, width + -width % depth
@@ -146,7 +147,7 @@ def _multiply(here: Pointer, there: Pointer, width: tl.constexpr, depth: tl.cons
 
 @triton.jit
 def _half_less_own(squares: Pointer, tile: Block, dots: Block) -> Block:
-    """Half a squared distance, without the query's square: that goes to a compare's other side."""
+    """Half a squared distance, less the query's own square, which the limit allows for."""
     return tl.load(squares + tile * TILE + _column_targets())[None, :] * 0.5 - dots
 
 

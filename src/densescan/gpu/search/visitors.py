@@ -117,7 +117,7 @@ def narrow(
 def take_node(
     visitor: Visitor, covering: Block, state: Block, node: Block, size: Block, job: tl.constexpr
 ) -> tuple[Block, Block]:
-    """For queries that have all `size` points of a node within reach: which took it, and states."""
+    """Count a whole node for the `covering` queries. Returns those that took it, and states."""
     if job == WEIGH:
         state += tl.where(covering, tl.load(visitor.summaries + node), 0.0)
     else:

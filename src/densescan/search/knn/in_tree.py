@@ -85,7 +85,7 @@ class TreeIndex:
 
     @functools.cached_property
     def _coarse(self) -> list[IndexedRows]:
-        """Ever smaller samples, coarsest first. Each gives the next a radius of about a leaf."""
+        """Trees of samples, the thinnest first. Searching one narrows the radii for the next."""
         rows, indexes = self.index.tree.rows, []
         while len(rows := np.unique(rows[LANES // 2 :: LANES])) >= _SMALLEST_COARSE_INDEX:
             constraints = self._constraints.subset(rows)
@@ -97,6 +97,7 @@ class TreeIndex:
         return self.plan.search(self.index, self.index, eps)
 
     def within(self, X: Matrix, eps: float, pool: ThreadPool) -> Iterator[tuple[Int64s, Int64s]]:
+        """Blocks of pairs: rows of X, and the indexed rows within eps of them."""
         X, rows, metric = as_dense(X), self.index.tree.rows.astype(np.int64), self.plan.metric
         zero_queries, zero_targets = (metric.zero_rows(each, eps) for each in (X, self._targets))
         for queries, targets in near_pairs(X, [Targets(self.index, rows)], self.plan, eps, pool):
@@ -108,6 +109,7 @@ class TreeIndex:
     def nearest(
         self, X: Matrix, constraints: Constraints, k: int, radius: float, pool: ThreadPool
     ) -> NearestLists:
+        """For each row of X, its k nearest indexed rows within the radius."""
         X = as_dense(X)
         queries = self.plan.index(X, constraints, pool)
         search, tree = self.search(queries, self.index, radius), queries.tree

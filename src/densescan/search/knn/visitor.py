@@ -13,7 +13,7 @@ from densescan.runtime.jit.compiler import Class, inline
 from densescan.runtime.jit.lanes import LANES, Vector, load, smaller, smallest_of, spread, where
 from densescan.runtime.jit.machine import first_lane, last_lane, signed
 from densescan.search.tree.leaf_tests import FAR, SLACK
-from densescan.search.tree.ties import HEAP, copies_of
+from densescan.search.tree.ties import IDENTICAL, copies_of
 from densescan.search.tree.visitor import Scratch, Search, Visitor, with_methods_of
 
 _NO_ROW = np.iinfo(np.int32).max
@@ -91,7 +91,7 @@ def _offer_first_duplicate(
     self: KnnVisitor, search: Search, scratch: Scratch, leaf: int, node: int, far: int, near: int
 ) -> tuple[int, int]:
     """A `settle_ties` that offers only the lowest row of a node whose rows are all identical."""
-    if self.wants_copies() or search.ties.kinds[node] != HEAP:
+    if self.wants_copies() or search.ties.kinds[node] != IDENTICAL:
         return 0, 0
     target, lanes = signed(search.ties.firsts[node]), near
     while lanes:

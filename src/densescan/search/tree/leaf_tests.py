@@ -1,12 +1,12 @@
 """The two filters for a block of 32 by 32 pairs: direct differences, and a matrix product."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from densescan.metrics.norms import UNDERFLOW, Norm
-from densescan.runtime.arrays import Masks, Singles
+from densescan.runtime.arrays import Singles
 from densescan.runtime.jit.compiler import SUMS_AT_ONCE, compiled_methods, inline
 from densescan.runtime.jit.lanes import LANES, Vector, load, multiply_add, spread, store, sum_of
 from densescan.runtime.jit.machine import first_lane
@@ -101,18 +101,10 @@ def _next_lane(lanes: int, spare: int) -> tuple[int, int]:
 
 
 @inline
-def sort_pairs(
-    test: LeafTest,
-    moved: Singles,
-    leaf: int,
-    lanes: int,
-    target_leaf: int,
-    limits: Singles,
-    results: tuple[Singles, Masks],
-) -> None:
-    """For each query in `lanes`, write its totals, and masks of the surely near and surely far."""
-    totals, masks = results
-    values, block, columns = test.operands(moved, leaf)
+def sort_pairs(test: LeafTest, scratch: Any, leaf: int, lanes: int, target_leaf: int) -> None:
+    """For each query in `lanes`, write its totals and its NEAR and FAR masks to the `Scratch`."""
+    limits, totals, masks = scratch.limits, scratch.totals, scratch.masks
+    values, block, columns = test.operands(scratch.moved, leaf)
     while lanes:
         # Several queries share each load, and their sums hide one another's latency.
         a, lanes = _next_lane(lanes, 0)

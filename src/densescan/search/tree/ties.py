@@ -32,14 +32,14 @@ from densescan.search.tree.boxes import Tree, fold_up
 
 # What the reference formula can tell of a node: nothing; bounds on the distances of its rows, from
 # the corners of its box; or their one distance, because they are identical.
-OPAQUE, BOX, HEAP = range(3)
+OPAQUE, BOX, IDENTICAL = range(3)
 _TIE_WIDTH = 1e-5  # Relative to eps, about what the float32 filters leave unsure.
 
 
 class Ties(NamedTuple):
     """All empty unless a sample of the rows shows a need."""
 
-    kinds: Array  # [node]: OPAQUE, BOX or HEAP
+    kinds: Array  # [node]: OPAQUE, BOX or IDENTICAL
     bounds: Doubles  # [low or high, node, column], in the rows' own coordinates
     firsts: Int32s  # [node]: the position of its lowest row
     copies: Masks  # [position]: the lanes of its leaf that hold an identical row
@@ -114,7 +114,7 @@ def find_ties(
     fold_up(tree, lows, np.minimum)
     fold_up(tree, highs, np.maximum)
     ties.kinds[((lows == highs) | monotone).all(axis=1)] = BOX
-    ties.kinds[(lows == highs).all(axis=1)] = HEAP
+    ties.kinds[(lows == highs).all(axis=1)] = IDENTICAL
 
     positions = tree.rows.reshape(-1, LANES).argmin(axis=1) + np.arange(n_leaves) * LANES
     lowest = np.zeros(n_nodes, np.int64)

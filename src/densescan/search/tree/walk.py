@@ -152,10 +152,7 @@ def _descend(
             store(scratch.limits, (OUTER, 0), outer)
             store(scratch.limits, (SLACK, 0), slack)
             store(scratch.masks, (NEAR, 0), ALL_LANES)
-            results = scratch.totals, scratch.masks
-            sort_pairs(
-                search.test, scratch.moved, leaf, active & ~covering, node, scratch.limits, results
-            )
+            sort_pairs(search.test, scratch, leaf, active & ~covering, node)
             search.constraints.strike_out(leaf, active & ~wholly_allowed, node, scratch.masks)
             visitor.take_leaf(search, scratch, leaf, active, node)
             continue

@@ -29,8 +29,12 @@ def assert_like_a_refit(model, X):
     assert len(pairs) == len(set(model.labels_[cores])) == fresh.labels_.max() + 1
 
 
+@pytest.fixture
 def press_ctrl_c():
-    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    """A shell's background job starts with SIGINT ignored, so the handler is set here."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda: signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, MemoryError])
@@ -52,14 +56,15 @@ def test_a_large_insert_that_fails_leaves_no_trace(error, monkeypatch, tmp_path)
 
 
 @pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals for one thread")
-def test_ctrl_c_reaches_an_update_that_is_running(monkeypatch):
+def test_ctrl_c_reaches_an_update_that_is_running(press_ctrl_c, monkeypatch):
     X = np.random.default_rng(0).random((3000, 8))
     model, update, outcomes = StreamingDBSCAN(0.4).fit(X[:2990]), clusters.steps.update, []
     before = state(model)
 
     def update_once_stopped(indexes, points, work, *slots):
         press_ctrl_c()
-        while not work.counts[clusters.steps.STOPPED]:
+        give_up = time.monotonic() + 60  # So that a fault fails the test, and does not hang it.
+        while not work.counts[clusters.steps.STOPPED] and time.monotonic() < give_up:
             time.sleep(0.001)
         update(indexes, points, work, *slots)
         outcomes.append(work.counts[clusters.steps.FAILED])

@@ -58,8 +58,9 @@ def test_joblib_workers_limit_the_threads(monkeypatch):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows sends no SIGINT to a process")
 def test_ctrl_c_stops_a_fit_of_hours():
     code = """
-import threading, numpy as np, densescan
+import signal, threading, numpy as np, densescan
 from densescan.algorithms.dbscan import count_neighbours as count
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 X = np.random.default_rng(0).random((1_000_000, 24))
 model = densescan.DBSCAN(1.5, min_samples=10**6, algorithm="grid")
 model.fit(X[:100])

@@ -18,6 +18,7 @@ from densescan.runtime.jit.compiler import kernel
 _MIXER = 0x2545F4914F6CDD1D  # Odd, with no pattern in its bits.
 _TILE_ROWS = 1024  # Of targets, whose columns stay in the cache for all queries.
 _PROBE_PAIRS = 128
+_NARROW = 12  # Columns.
 _LOOSE = 0.25  # The share of all pairs that pass the filter in vain, from which it does not pay.
 
 
@@ -39,16 +40,14 @@ class Termwise(CompiledMetric):
     def prefers_all_pairs(self, X: Array, radius: float, unbounded: bool) -> bool:
         rows = sample_rows(len(X), 2 * _PROBE_PAIRS)
         i, j = rows[: len(rows) // 2], rows[len(rows) // 2 :][: len(rows) // 2]
-        distances, limit = self.paired(X, i, X, j), _LOOSE * len(i)
-        if unbounded and len(i):
-            # The gap between clusters is about the least of the long distances, and a spanning
-            # tree searches across it several times.
-            long, longer = np.quantile(distances, [0.7, 0.95])
-            radius, limit = max(radius, long - 3 * (longer - long)), limit / 5
+        distances = self.paired(X, i, X, j)
+        if unbounded and X.shape[1] > _NARROW and len(i):
+            # In many columns, the gap between two clusters is nearly a typical distance.
+            radius = 0.9 * float(np.quantile(distances, 0.7))
         gaps = self.embed(X[i]) - self.embed(X[j])
         lengths = np.linalg.norm(gaps, 2 if self.embeds_euclidean else 1, axis=1)
         passing = lengths <= outer_radius(self.reach(X.shape[1]), radius)
-        return bool(np.sum(passing & (distances >= radius)) > limit)
+        return bool(np.sum(passing & (distances > radius)) > _LOOSE * len(i))
 
     def matrix(self, A: Array, B: Array) -> Doubles:
         queries, columns = (frozen(np.ascontiguousarray(M, np.float64)) for M in (A, B.T))
@@ -68,7 +67,7 @@ class Hamming(Termwise):
 
     @staticmethod
     def _n_corners(width: int) -> int:
-        return 8 if width <= 12 else 4  # Fewer values share a corner where that costs few axes.
+        return 8 if width <= _NARROW else 4  # More corners filter better, but need more axes.
 
     def embedded_width(self, width: int) -> int:
         return width * (self._n_corners(width) - 1)

@@ -15,9 +15,10 @@ PEER = "usual way"
 def scikit_learn(eps, min_samples, X, factor, **parameters):
     from sklearn.cluster import DBSCAN
 
-    return partial(
-        DBSCAN(eps * factor, min_samples=min_samples, n_jobs=-1, **parameters).fit_predict, X
-    )
+    # Its ball tree gives wrong Mahalanobis labels, which vary by run, on more than one thread.
+    n_jobs = 1 if parameters.get("metric") == "mahalanobis" and X.shape[1] <= 15 else -1
+    model = DBSCAN(eps * factor, min_samples=min_samples, n_jobs=n_jobs, **parameters)
+    return partial(model.fit_predict, X)
 
 
 def same_call(name, source, eps, min_samples=5, **parameters):

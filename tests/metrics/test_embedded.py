@@ -113,7 +113,10 @@ def test_hierarchies(metric, data, algorithm, k):
     assert_array_equal(cut[core_rows], labels[core_rows])
 
 
-@pytest.mark.parametrize("metric", NAMES[:3])
+# Canberra is slow because no other test compiles a stream for its norm.
+@pytest.mark.parametrize(
+    "metric", ["hamming", "jaccard", pytest.param("canberra", marks=pytest.mark.slow)]
+)
 @FEW
 @given(data=st.data())
 def test_a_stream_finds_the_clusters_of_its_window(metric, data):

@@ -50,7 +50,6 @@ def markdown():
     return "\n".join(lines)
 
 
-@pytest.mark.xfail(strict=True, reason="The page lacks the compiled Hamming, Jaccard and Canberra.")
 def test_the_docs_show_the_table():
     page = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     assert markdown() in page, f"docs/reference.md should have:\n{markdown()}"

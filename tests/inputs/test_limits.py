@@ -27,7 +27,8 @@ CALLS = {
 
 
 def assert_refused_cheaply(call, message):
-    DBSCAN().fit([[0]])  # Loading the kernels takes memory too.
+    with pytest.raises(ValueError, match=message):
+        call()  # A first call may import libraries and load kernels, which takes memory too.
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match=message):

@@ -184,10 +184,13 @@ def test_cells_that_would_overflow_are_refused(metric):
         DBSCAN(metric=metric).fit([[1e308], [1.5e308]])
 
 
-@pytest.mark.parametrize(("metric", "extent"), [("hamming", 1 / 4), ("jaccard", 1 / 3)])
+@pytest.mark.parametrize(
+    ("metric", "extent"), [("hamming", 1 / 4), ("jaccard", 1 / 3), ("canberra", 1)]
+)
 def test_the_summary_of_categories_measures_from_a_typical_row(metric, extent):
     X = np.array([[1, 1, 1, 0], *[[1, 1, 0, 0]] * 5])
-    summary = DBSCAN(0.4, metric=metric).fit(X).summary()
+    summary = DBSCAN(1, metric=metric).fit(X).summary()
+    assert_allclose(summary["centre"][0], X.mean(axis=0))
     assert list(summary["representative"]) == [1]
     assert list(summary["extent"]) == [extent]
 

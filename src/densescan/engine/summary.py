@@ -68,7 +68,7 @@ def _from_matrix(D: Matrix, members: Members) -> tuple[None, Int64s, Doubles]:
 
 def _from_points(X: Matrix, members: Members, metric: Metric) -> tuple[Matrix, Int64s, Doubles]:
     labels, places = members.labels, np.arange(len(members.rows))
-    if metric.compiled and not is_sparse(X):
+    if metric.compiled and metric.measures_from_mean and not is_sparse(X):
         centres = np.ascontiguousarray(metric.compiled.centres(X, labels, members.average))
         distances = metric.paired(centres, labels, X, places)
         return centres, members.first_lowest(distances), members.extreme(np.maximum, distances)

@@ -74,7 +74,7 @@ def _in_arrows_types(values: Any) -> Any:
     if dtype.kind in "mM" and np.datetime_data(dtype) not in (("ms", 1), ("us", 1), ("ns", 1)):
         fine = np.datetime_data(dtype)[0] in ("ms", "us", "ns", "ps", "fs", "as")
         return values.astype(f"{dtype.kind}8[{'ns' if fine else 's'}]")
-    if dtype.kind == "f" and dtype.itemsize not in (4, 8):
+    if dtype.kind == "f" and dtype.char not in "fd":
         return values.astype(np.float64)
     if dtype.kind == "T":
         return values.astype(object)

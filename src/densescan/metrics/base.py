@@ -50,7 +50,7 @@ class Metric:
     is_precomputed = False  # Then a row is its distances to the fitted rows.
     is_angular = False  # Only a row's direction counts.
     on_sphere = False  # Rows are latitude and longitude.
-    is_categorical = False  # Cells are only compared, so a mean of rows is far from all of them.
+    measures_from_mean = False  # A cluster's mean is near its rows, as it is not for categories.
     needs_fit = False  # A parameter is still to be estimated from the data.
     runs_python = False
     runs_on_gpu = False
@@ -117,7 +117,7 @@ class CompiledMetric(Metric):
 
     formula: Formula
     norm: Norm = SquareNorm()
-    embeds_euclidean = True
+    embeds_euclidean = measures_from_mean = True
     axis_scales: Doubles | None = None  # The norm applies to differences multiplied by these.
     embeds_as_is = False
 
@@ -169,12 +169,7 @@ class CompiledMetric(Metric):
 
     def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
         """`average` turns a value per row into a mean per cluster."""
-        means = average(X)
-        if not self.is_categorical:
-            return means
-        order = np.lexsort((np.square(X - means[clusters]).sum(axis=1), clusters))
-        nearest = order[clusters[order].searchsorted(np.arange(len(means)))]
-        return X[nearest].astype(np.float64)
+        return average(X)
 
     def paired(self, A: Any, i: Int64s, B: Any, j: Int64s) -> Doubles:
         i, j = (np.require(rows, np.int64, ["C", "W"]) for rows in (i, j))

@@ -17,7 +17,7 @@ class Jaccard(CompiledMetric):
     """
 
     formula = Formula(formulas.JACCARD)
-    is_categorical = obeys_triangle_inequality = True
+    obeys_triangle_inequality, measures_from_mean = True, False
 
     def embed(self, X: Array) -> Doubles:
         members = X != 0

@@ -35,7 +35,7 @@ def _sum_terms(kind: int, queries: Doubles, target_columns: Doubles, out: Double
 
 
 class Termwise(CompiledMetric):
-    obeys_triangle_inequality = True
+    obeys_triangle_inequality, measures_from_mean = True, False
 
     def prefers_all_pairs(self, X: Array, radius: float, unbounded: bool) -> bool:
         rows = sample_rows(len(X), 2 * _PROBE_PAIRS)
@@ -63,7 +63,6 @@ class Hamming(Termwise):
     """
 
     formula = Formula(formulas.HAMMING)
-    is_categorical = True
 
     @staticmethod
     def _n_corners(width: int) -> int:

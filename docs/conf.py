@@ -12,10 +12,10 @@ autodoc_default_options = {"members": True, "exclude-members": "get_metadata_rou
 numpydoc_show_class_members = False
 
 
-def _skip_scikit_learns(app, what, name, member, skip, options):
-    """scikit-learn generates the `set_*_request` methods, with links into its own site."""
-    return skip or name.endswith("_request")
+def _skip_generated(app, what, name, member, skip, options):
+    """scikit-learn generates `set_*_request`, and a NamedTuple its fields' docstrings."""
+    return skip or name.endswith("_request") or (member.__doc__ or "").startswith("Alias for field")
 
 
 def setup(app):
-    app.connect("autodoc-skip-member", _skip_scikit_learns)
+    app.connect("autodoc-skip-member", _skip_generated)

@@ -7,10 +7,9 @@ import re
 import pytest
 
 import densescan
-from densescan.engine.eps.sweep import Sweep
 
 MODULES = [densescan, densescan.scores, densescan.plot, densescan.stories, densescan.dask]
-NAMES = [Sweep, *(getattr(module, name) for module in MODULES for name in module.__all__)]
+NAMES = [getattr(module, name) for module in MODULES for name in module.__all__]
 METHODS = [
     member
     for owner in filter(inspect.isclass, NAMES)
@@ -30,7 +29,7 @@ def entries(docstring, heading):
 def test_it_lists_the_parameters_and_the_result(public):
     docstring, signature = inspect.getdoc(public), inspect.signature(public)
     listed = entries(docstring, "Parameters") or entries(docstring, "Attributes")
-    if public is not Sweep:  # Only `sweep` makes one.
+    if public is not densescan.Sweep:  # Only `sweep` makes one.
         assert listed == set(signature.parameters) - {"self"}
     if not inspect.isclass(public):
         assert bool(entries(docstring, "Returns")) == (signature.return_annotation is not None)

@@ -1,4 +1,4 @@
-"""Other metrics and inputs, side conditions and prediction, each beside the usual way."""
+"""Other metrics and inputs, times, groups and prediction, each beside the usual way."""
 
 from functools import partial
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from densescan.engine.distance import distance
-    from densescan.engine.eps.sweep import k_distances, suggest_eps, sweep
+    from densescan.engine.eps.sweep import Sweep, k_distances, suggest_eps, sweep
     from densescan.estimators.dbscan import DBSCAN, dbscan
     from densescan.estimators.hdbscan import HDBSCAN
     from densescan.estimators.loading import load
@@ -18,6 +18,7 @@ __all__ = [
     "HDBSCAN",
     "OPTICS",
     "StreamingDBSCAN",
+    "Sweep",
     "dbscan",
     "distance",
     "k_distances",
@@ -33,6 +34,7 @@ _HOMES = {
     "HDBSCAN": "estimators.hdbscan",
     "OPTICS": "estimators.optics",
     "StreamingDBSCAN": "estimators.streaming",
+    "Sweep": "engine.eps.sweep",
     "dbscan": "estimators.dbscan",
     "distance": "engine.distance",
     "k_distances": "engine.eps.sweep",

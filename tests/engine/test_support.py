@@ -67,6 +67,7 @@ X = np.eye(3)
         (lambda: DBSCAN(device="cuda").fit(X, groups=[1, 1, 2]), "GPU does not go with groups"),
         (lambda: StreamingDBSCAN().insert(X, None, [1, -1, 1]), r"such as sample_weight\[1\]"),
         (lambda: StreamingDBSCAN(metric="seuclidean").insert(X), "without metric_params"),
+        (lambda: StreamingDBSCAN(metric="mahalanobis").insert(X), r"'mahalanobis'\. Drop"),
         (lambda: dask_dbscan(da.from_array(X), "auto"), "Dask does not go with choosing eps"),
         (lambda: dask_dbscan(da.from_array(X), 1, metric="precomputed"), "Dask does not go with"),
     ],

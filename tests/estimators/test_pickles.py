@@ -2,10 +2,13 @@
 
 import io
 import pickle
-from dataclasses import dataclass
+import typing
 from datetime import timedelta
 
+import dask
+import dask.array as da
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal, assert_equal
 
@@ -84,14 +87,29 @@ def test_a_tracker_goes_on():
     assert_array_equal(copy.add(["A draw at the board"], [3], embeddings=[[0, 1]]), [1])
 
 
-@dataclass(eq=False, repr=False)
 class Subclass(DBSCAN):
-    note: str = ""
+    def __init__(self, eps, min_samples, note):
+        super().__init__(eps, min_samples=min_samples)
+        self.note = note
 
 
 def test_a_subclass_stays_one():
     copy = again(Subclass(1, min_samples=3, note="mine").fit(X))
     assert (type(copy), copy.note, copy.predict(X).tolist()) == (Subclass, "mine", LABELS)
+
+
+@pytest.mark.parametrize(("kind", "first"), [(DBSCAN, 1), (HDBSCAN, 3), (StreamingDBSCAN, 1)])
+def test_other_libraries_keep_a_fitted_estimator_whole(kind, first):
+    models, rows = (
+        [kind(first, min_samples=3).fit(X + shift) for shift in (0, 100)],
+        da.from_array(X),
+    )
+    lazy = [rows.map_blocks(model.predict, drop_axis=1, dtype=int) for model in models]
+    *labels, passed = dask.compute(*lazy, models[0], scheduler="sync")
+    assert [each[1] for each in labels] == [0, -1]
+    assert passed.predict(X)[1] == 0
+    assert pd.DataFrame(models).shape == (2, 1)
+    assert typing.get_type_hints(kind.__init__)["n_jobs"] == int | None
 
 
 def test_a_pickle_from_a_later_format_is_refused():

@@ -18,6 +18,7 @@ from tests.support.hierarchies import brute_order
 from tests.support.oracle import assert_textbook, flood, nearest_core_labels
 
 NAMES = ["hamming", "jaccard", "canberra", "mahalanobis"]
+WITHOUT_PARAMETERS = [name for name in NAMES if name != "mahalanobis"]
 ALGORITHMS = st.sampled_from(["auto", "grid", "kd_tree", "brute"])
 FEW = settings(max_examples=settings().max_examples // 3)
 CELLS = [
@@ -115,7 +116,11 @@ def test_hierarchies(metric, data, algorithm, k):
 
 # Canberra is slow because no other test compiles a stream for its norm.
 @pytest.mark.parametrize(
-    "metric", ["hamming", "jaccard", pytest.param("canberra", marks=pytest.mark.slow)]
+    "metric",
+    [
+        pytest.param(name, marks=pytest.mark.slow if name == "canberra" else ())
+        for name in WITHOUT_PARAMETERS
+    ],
 )
 @FEW
 @given(data=st.data())
@@ -131,7 +136,7 @@ def test_a_stream_finds_the_clusters_of_its_window(metric, data):
     assert_array_equal(found[:, None] == found, expected[:, None] == expected)
 
 
-@pytest.mark.parametrize("metric", NAMES[:3])
+@pytest.mark.parametrize("metric", WITHOUT_PARAMETERS)
 @FEW
 @given(data=st.data())
 def test_dask(metric, data):
@@ -142,7 +147,7 @@ def test_dask(metric, data):
         assert_array_equal(dask.compute(*lazy)[1], flood(eps >= D, 3)[1])
 
 
-@pytest.mark.parametrize("metric", NAMES[:3])
+@pytest.mark.parametrize("metric", WITHOUT_PARAMETERS)
 def test_many_duplicates_and_ties(metric):
     X = np.random.default_rng(0).poisson(0.4, (1300, 4))
     D = by_the_textbook(X, X, metric)
@@ -171,7 +176,7 @@ def test_zeros():
     assert distance([0.0, 1], [-0.0, 2], "hamming") == 0.5
 
 
-@pytest.mark.parametrize("metric", NAMES[:3])
+@pytest.mark.parametrize("metric", ["hamming", "jaccard", "canberra"])
 def test_column_weights_are_scipy_s(metric):
     X, weights = np.random.default_rng(0).integers(0, 2, (20, 3)), {"w": np.array([1.0, 2, 5])}
     measured = distance(X[:, None], X, metric, metric_params=weights)

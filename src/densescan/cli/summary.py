@@ -68,7 +68,8 @@ def warnings_for(data: Extract, labels: Int64s, has_eps: bool) -> Iterator[str]:
             "be several, try a smaller --eps or a larger --min-samples."
         )
     if shares[0] > 0.9:
-        advice = f"Try {'a larger --eps or ' if has_eps else ''}a smaller --min-samples."
+        other = "a larger --eps" if has_eps else "a smaller --min-cluster-size"
+        advice = f"Try {other} or a smaller --min-samples."
         yield f"{shares[0]:.0%} of the rows are noise. {advice}"
     at_zero = (
         np.count_nonzero((data.X[:, 0] == 0) & (data.X[:, -1] == 0)) if data.X.shape[1] == 2 else 0

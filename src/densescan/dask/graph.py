@@ -234,7 +234,7 @@ def dbscan(
     min_samples : int, default=5
         The number of neighbours, itself included, that make a point core.
     metric : str, default="euclidean"
-        Any compiled metric that needs no parameters.
+        Any compiled metric but ``"seuclidean"`` and ``"mahalanobis"``.
     sample_weight : Dask array or Series, default=None
         What each row counts towards `min_samples`, in the chunks of `X`.
     n_parts : int, default=None

@@ -4,21 +4,28 @@ The estimators inherit these fields, and document them. The command reads its de
 this module must stay quick to import.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from datetime import timedelta
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    import numpy as np
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
 Parameters = TypeVar("Parameters")
+Duration: TypeAlias = Any  # A number, text such as "30min", or any library's timedelta.
 
 
-@dataclass(eq=False, repr=False)
+@dataclass_transform(eq_default=False)
+def _with_init(cls: type[Parameters]) -> type[Parameters]:
+    """Give the class a dataclass's `__init__`, but do not leave it a dataclass.
+
+    Dask and pandas take a dataclass apart into its fields, which would drop an estimator's fit.
+    """
+    cls = dataclass(cls, eq=False, repr=False, match_args=False)
+    for mark in ("__dataclass_fields__", "__dataclass_params__"):
+        delattr(cls, mark)
+    return cls
+
+
+@_with_init
 class DbscanParameters:
     eps: float | str = 0.5
     _: KW_ONLY
@@ -32,11 +39,11 @@ class DbscanParameters:
     batch_size: int | None = None
     device: str = "auto"
     periodic: Sequence[float | None] | None = None
-    time_eps: float | str | timedelta | np.timedelta64 | None = None
+    time_eps: Duration | None = None
     verbose: bool = False
 
 
-@dataclass(eq=False, repr=False)
+@_with_init
 class HdbscanParameters:
     min_cluster_size: int = 5
     min_samples: int | None = None
@@ -55,8 +62,9 @@ class HdbscanParameters:
     verbose: bool = False
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
+@_with_init
 class OpticsParameters:
+    _: KW_ONLY
     min_samples: int | float = 5
     max_eps: float | str = math.inf
     metric: str | Callable[..., float] = "minkowski"
@@ -74,7 +82,7 @@ class OpticsParameters:
     verbose: bool = False
 
 
-@dataclass(eq=False, repr=False)
+@_with_init
 class StreamParameters:
     eps: float | str = DbscanParameters.eps
     _: KW_ONLY
@@ -83,15 +91,19 @@ class StreamParameters:
     metric_params: dict[str, Any] | None = None
     p: float | None = None
     window: int | None = None
-    max_age: float | str | timedelta | np.timedelta64 | None = None
+    max_age: Duration | None = None
     n_jobs: int | None = None
 
+    def __post_init__(self) -> None:
+        """The estimator makes its lock here."""
 
-def values_of(parameters: Any) -> dict[str, Any]:
-    """By name. Unlike `dataclasses.asdict`, this copies nothing."""
-    return {name: getattr(parameters, name) for name in parameters.__dataclass_fields__}
+
+def values_of(parameters: Any, kind: type | None = None) -> dict[str, Any]:
+    """By name, for the fields of `kind`, which is by default the parameters' own class."""
+    names = (kind or type(parameters)).__annotations__
+    return {name: getattr(parameters, name) for name in names if name != "_"}
 
 
 def snapshot(estimator: Any, kind: type[Parameters]) -> Parameters:
     """Its present parameters, which a later `set_params` cannot change under a fitted model."""
-    return kind(**{name: getattr(estimator, name) for name in vars(kind)["__dataclass_fields__"]})
+    return kind(**values_of(estimator, kind))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 
 from densescan.inputs.parameters import ParameterError
 from densescan.metrics.base import Metric
+from densescan.metrics.catalogue import make_metric
 
 
 class Feature(enum.StrEnum):
@@ -57,15 +58,22 @@ TAKES_METRIC: dict[Feature, Callable[[Metric], bool]] = {
 InUse = Mapping[Feature, bool | str]
 
 
+def _refused_metric(metric: Metric, feature: Feature) -> str:
+    """Its name, and whether other `metric_params` would do."""
+    name = f"metric {metric.name!r}"
+    if metric.needs_fit and metric.compiled and feature in (F.STREAM, F.GPU):
+        return f"{name} without metric_params"
+    if metric.params and not metric.runs_python and TAKES_METRIC[feature](make_metric(metric.name)):
+        return f"{name} with metric_params"
+    return name
+
+
 def check_support(metric: Metric, features: InUse) -> None:
     names = {key: str(key if name is True else name) for key, name in features.items() if name}
     for feature, name in names.items():
         clashes = [names[other] for other in CONFLICTS.get(feature, ()) if other in names]
         if feature in TAKES_METRIC and not TAKES_METRIC[feature](metric):
-            detail = " with metric_params" if metric.params else ""
-            if metric.needs_fit and feature in (F.STREAM, F.GPU, F.DASK):
-                detail = " without metric_params"
-            clashes.append(f"metric {metric.name!r}{detail}")
+            clashes.append(_refused_metric(metric, feature))
         if clashes:
             lacks_eps = names.get(F.CHOOSING_EPS) in (name, clashes[0])
             advice = "Give eps (--eps)" if lacks_eps else "Drop one of the two"

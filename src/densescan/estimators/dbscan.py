@@ -3,7 +3,6 @@
 import copy
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,6 @@ from densescan.inputs.devices import check_device, same_kind
 from densescan.runtime.arrays import Array, Int64s
 
 
-@dataclass(eq=False, repr=False)
 class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
     """Density-based clustering with the exact textbook labels, in linear memory.
 

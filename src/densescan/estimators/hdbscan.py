@@ -1,7 +1,6 @@
 """HDBSCAN as a scikit-learn estimator."""
 
 import os
-from dataclasses import dataclass
 from typing import Any, Self
 
 from densescan.engine.hdbscan.centres import centroids, medoids
@@ -12,7 +11,6 @@ from densescan.estimators.base import Predictor
 from densescan.runtime.arrays import Int64s
 
 
-@dataclass(eq=False, repr=False)
 class HDBSCAN(HdbscanParameters, Predictor[HdbscanModel]):
     """Clusters of varying density, from an exact spanning tree.
 

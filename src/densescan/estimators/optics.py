@@ -1,6 +1,5 @@
 """OPTICS as a scikit-learn estimator."""
 
-from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,6 @@ from densescan.inputs.points import check_size
 from densescan.runtime.warn import warn
 
 
-@dataclass(eq=False, repr=False)
 class OPTICS(OpticsParameters, Clusterer):
     """Orders the rows so that clusters of any density show as valleys of reachability.
 
@@ -94,7 +92,8 @@ class OPTICS(OpticsParameters, Clusterer):
                 DataConversionWarning,
             )
         fit = check_memory(self.memory).cache(fit_optics)
-        given = replace(snapshot(self, OpticsParameters), memory=None)
+        given = snapshot(self, OpticsParameters)
+        given.memory = None  # It is no part of the cache's key.
         model = self._fit_with(lambda rows: fit(rows, given), X)
         self.core_distances_ = model.core_distances
         self.labels_, self.algorithm_ = model.labels, model.algorithm

@@ -1,7 +1,6 @@
 """DBSCAN of a stream, as an estimator."""
 
 import os
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,7 +18,6 @@ from densescan.inputs.axis_names import latitude_first
 from densescan.runtime.arrays import Int64s
 
 
-@dataclass(eq=False, repr=False)
 class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
     """DBSCAN of points that come and go, with cluster ids that last.
 
@@ -33,7 +31,7 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
     Parameters
     ----------
     eps, min_samples, metric, metric_params, p, n_jobs
-        As for `DBSCAN`, with any of the compiled metrics.
+        As for `DBSCAN`, with any compiled metric but ``"mahalanobis"``.
     window : int, default=None
         Keep only so many points: those that arrived last.
     max_age : float, str or timedelta, default=None

@@ -1,4 +1,4 @@
-"""Side conditions: neighbours must also be close in time, or in the same group.
+"""Constraints: neighbours must also be close in time, or in the same group.
 
 Both become one thing, a number per row that neighbours may differ in by at most a limit.
 """

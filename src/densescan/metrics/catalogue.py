@@ -74,14 +74,14 @@ def make_metric(
     name = _ALIASES.get(metric, metric) if isinstance(metric, str) else repr(metric)
     if name in _WEIGHTED_BY_SCIPY and "w" in params:
         return Pairwise(name, params)
-    if name == "mahalanobis":
+    if name == "mahalanobis":  # It leaves other metric_params to SciPy.
         return Mahalanobis(name, params)
     if name not in _MINKOWSKI_FAMILY and name not in _OTHERS:
         if name in scikit_learn_names():
             return Pairwise(name, params)
         raise ParameterError(
             f"metric {metric!r} is unknown. Use {', '.join([*_MINKOWSKI_FAMILY, *_OTHERS])}, "
-            "another name that scikit-learn takes, or a function of two rows."
+            "mahalanobis, another name that scikit-learn takes, or a function of two rows."
         )
     power, known = _MINKOWSKI_FAMILY.get(name, (None, set()))
     known = {"max_distance"} if name == "precomputed" else known

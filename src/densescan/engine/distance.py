@@ -12,6 +12,7 @@ from densescan.engine.settings import check_settings
 from densescan.inputs.axis_names import names_axes, names_longitude_first
 from densescan.inputs.containers import coordinate_names, places_by_name, text_names
 from densescan.inputs.points import as_dense, as_floats, as_matrix, check_shape
+from densescan.inputs.vectors import stacked
 from densescan.runtime.arrays import Array, Doubles
 from densescan.runtime.threads import ThreadPool
 
@@ -25,6 +26,7 @@ def _as_points(name: str, given: Any) -> Array:
 
 def _in_one_order(a: Any, b: Any, metric: str) -> dict[str, Array]:
     """Both as arrays whose columns correspond, with a named latitude first."""
+    a, b = stacked(a, "a"), stacked(b, "b")
     sides = {"a": _as_points("a", a), "b": _as_points("b", b)}
     names = {"a": coordinate_names(a, "a"), "b": coordinate_names(b, "b")}
     if order := places_by_name(text_names(names["b"]), text_names(names["a"])):

@@ -19,6 +19,7 @@ from densescan.inputs.containers import column_names, text_names
 from densescan.inputs.devices import is_on_gpu, to_host
 from densescan.inputs.parameters import thread_count
 from densescan.inputs.points import naming_given_columns
+from densescan.inputs.vectors import stacked
 from densescan.runtime.arrays import Int64s
 
 Model = TypeVar("Model", DbscanModel, HdbscanModel)
@@ -32,6 +33,7 @@ class Clusterer(Pickled, ClusterMixin, BaseEstimator):
 
     def _fit_with(self, fit: Callable[[Any], Result], X: Any) -> Result:
         """Gives `fit` the rows with a named latitude first, and then notes the columns of X."""
+        X = stacked(X)
         check_matrix_labels(X, self.metric)
         rows = latitude_first(X, self.metric)
         with naming_given_columns(rows is not X):
@@ -90,7 +92,7 @@ class Predictor(Clusterer, Generic[Model]):
     def _predict(
         self, X: Any, times: Any = None, groups: Any = None, device: str = "cpu"
     ) -> Int64s:
-        model = self._fitted()
+        model, X = self._fitted(), stacked(X)
         rows, swapped = in_fitted_order(self, X, model.settings.metric.name, self._longitude_first)
         if hasattr(self, "feature_names_in_") != bool(text_names(column_names(X))):
             # It warns that only one of the fit and X has names.

@@ -11,6 +11,7 @@ from densescan.engine.optics import fit_optics
 from densescan.engine.parameters import OpticsParameters, snapshot
 from densescan.estimators.base import Clusterer
 from densescan.inputs.points import check_size
+from densescan.inputs.vectors import stacked
 from densescan.runtime.warn import warn
 
 
@@ -85,6 +86,7 @@ class OPTICS(OpticsParameters, Clusterer):
         self
             The fitted estimator.
         """
+        X = stacked(X)
         check_size(X)
         if self.metric in PAIRWISE_BOOLEAN_FUNCTIONS and np.asarray(X).dtype != bool:
             warn(

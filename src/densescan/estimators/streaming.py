@@ -15,6 +15,7 @@ from densescan.engine.streams.stream import Stream
 from densescan.engine.streams.transactions import UndoLog, transaction
 from densescan.estimators.feature_names import in_fitted_order, note_columns
 from densescan.inputs.axis_names import latitude_first
+from densescan.inputs.vectors import stacked
 from densescan.runtime.arrays import Int64s
 
 
@@ -122,6 +123,7 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
         return self
 
     def _insert(self, stream: Stream, X: Any, times: Any, sample_weight: Any) -> Int64s:
+        X = stacked(X)
         if stream.width is not None:
             return stream.insert(self._latitude_first(X), times, sample_weight)
         rows = latitude_first(X, self.metric)
@@ -252,7 +254,7 @@ class StreamingDBSCAN(StreamParameters, Pickled, ClusterMixin, BaseEstimator):
         """
         if self._current().width is None:
             raise NotFittedError("This StreamingDBSCAN has had no points yet. Call insert first.")
-        return self._stream.predict(self._latitude_first(X))
+        return self._stream.predict(self._latitude_first(stacked(X)))
 
     @transaction
     def save(self, path: str | os.PathLike[str]) -> None:

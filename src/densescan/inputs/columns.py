@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from densescan.inputs.containers import not_an_array, table_columns
+from densescan.inputs.containers import is_typed_column, not_an_array, table_columns
 from densescan.inputs.devices import to_host
 from densescan.inputs.points import as_dense, is_sparse
 
@@ -23,11 +23,6 @@ class MixedZones(ValueError, TypeError):
         return f"{self.args[0]}, so they cannot be compared. Give all of them a time zone, or none."
 
 
-def _is_typed_column(values: object) -> bool:
-    """Whether it is a column of Arrow, pandas or Polars, whose type NumPy might lose."""
-    return type(values).__module__.partition(".")[0] in ("pyarrow", "pandas", "polars")
-
-
 def split_columns(name: str, values: Any, n_rows: int) -> list[Any]:
     """One column, or each of a table's or a two-dimensional array's."""
     values = to_host(values, name)
@@ -35,7 +30,7 @@ def split_columns(name: str, values: Any, n_rows: int) -> list[Any]:
         values = values.compute()
     columns = table_columns(values, name)
     is_array = is_sparse(values) or hasattr(values, "__array__")
-    if columns is None and not _is_typed_column(values):
+    if columns is None and not is_typed_column(values):
         unordered = isinstance(values, str | bytes | Mapping | set | frozenset)
         if unordered or not (is_array or isinstance(values, Collection)):
             raise not_an_array(name, values)
@@ -46,7 +41,7 @@ def split_columns(name: str, values: Any, n_rows: int) -> list[Any]:
         raise ValueError(f"{name} has {shape[0]} values, but X has {n_rows} rows.")
     if columns is not None:
         return columns
-    if _is_typed_column(values):
+    if is_typed_column(values):
         return [values]
     if not is_array:
         values = values if isinstance(values, Sequence) else list(values)

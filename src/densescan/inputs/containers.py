@@ -39,6 +39,11 @@ def not_an_array(name: str, values: object) -> NotAnArray:
     )
 
 
+def is_typed_column(values: object) -> bool:
+    """Whether it is from Arrow, pandas or Polars, whose types NumPy might lose."""
+    return type(values).__module__.partition(".")[0] in ("pyarrow", "pandas", "polars")
+
+
 def column_names(table: Any, name: str = "X") -> list[Any] | None:
     """Of a pandas, Polars, Arrow or Dask table. None for anything else."""
     check_not_lazy(name, table)

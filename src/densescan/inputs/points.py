@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from densescan.inputs.containers import NotAnArray, check_not_lazy, not_an_array
 from densescan.inputs.devices import is_tensor, to_host
+from densescan.inputs.vectors import stacked
 from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix, frozen
 from densescan.runtime.threads import ThreadPool
 
@@ -178,6 +179,7 @@ def check_size(X: Any, name: str = "X") -> None:
 
 def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Matrix:
     """Floats, as canonical CSR or C-ordered and read-only. It is a view where that is possible."""
+    X = stacked(X, name)
     check_size(X, name)
     sparse = is_sparse(X)
     points = X if sparse else as_floats(name, X)

@@ -58,6 +58,10 @@ class Hierarchical(Clustering):
 
     X: Matrix
     core_distances: Doubles
+    core_rows: Int64s = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.core_rows = np.flatnonzero(self.labels >= 0)
 
     def points(self, rows: Int64s) -> Matrix:
         return self.X[rows]

@@ -89,7 +89,6 @@ def fit_optics(X: Any, given: OpticsParameters) -> OpticsModel:
         algorithm=reachability.algorithm,
         X=points.copy(),
         labels=labels,
-        core_rows=np.flatnonzero(labels >= 0),
         core_distances=cores,
         ordering=ordering,
         cluster_spans=spans,

@@ -49,7 +49,7 @@ def _from_arrow(name: str, cells: Any) -> Array | None:
     return np.asarray(compute.list_flatten(cells)).reshape(len(cells), width)
 
 
-def _as_matrix(name: str, column: Any) -> Array | None:
+def _from_column(name: str, column: Any) -> Array | None:
     """None unless the column holds vectors."""
     if hasattr(column, "to_arrow"):  # A Polars Series.
         return _from_arrow(name, column.to_arrow()) if column.dtype.is_nested() else None
@@ -67,13 +67,13 @@ def stacked(X: Any, name: str = "X") -> Any:
     names = column_names(X, name)
     if names is None:
         is_column = getattr(X, "ndim", 1) == 1 and (hasattr(X, "dtype") or hasattr(X, "null_count"))
-        matrix = _as_matrix(name, X) if is_column else None
+        matrix = _from_column(name, X) if is_column else None
         return X if matrix is None else matrix
     kinds = X.schema.types if hasattr(X, "column_names") else X.dtypes
     if not any(re.search(r"(?i)object|list|array|tensor", str(kind)) for kind in set(kinds)):
         return X
     for label, column in zip(names, table_columns(X, name) or (), strict=True):
-        if (matrix := _as_matrix(name, column)) is not None:
+        if (matrix := _from_column(name, column)) is not None:
             if len(names) > 1:
                 raise ValueError(
                     f"Column {label!r} of {name} holds vectors. Pass that column alone."

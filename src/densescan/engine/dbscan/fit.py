@@ -32,16 +32,14 @@ def fit_dbscan(
 ) -> DbscanModel:
     settings, device = check_settings(parameters), check_device(parameters.device)
     chooses_eps = isinstance(parameters.eps, str) and parameters.eps == "auto"
-    eps, span = (
-        None if chooses_eps else settings.metric.check_eps(parameters.eps),
-        time_span(parameters),
-    )
+    eps = None if chooses_eps else settings.metric.check_eps(parameters.eps)
+    span = time_span(parameters)
     settings.check_support(
         {
             Feature.GPU: device != "cpu",
             Feature.CHOOSING_EPS: chooses_eps,
             Feature.SPARSE: is_sparse(X),
-            Feature.TIMES: times is not None or (span is not None and device != "cpu"),
+            Feature.TIMES: times is not None or span is not None,
             Feature.GROUPS: groups is not None,
             Feature.WEIGHTS: sample_weight is not None,
         }

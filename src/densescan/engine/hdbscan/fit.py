@@ -114,7 +114,6 @@ def fit_hdbscan(X: Any, given: HdbscanParameters) -> HdbscanModel:
         algorithm=reachability.algorithm,
         X=points.copy(),
         labels=labels,
-        core_rows=np.flatnonzero(labels >= 0),
         core_distances=dendrogram.cores.take(places),
         dendrogram=dendrogram,
         kinds=kinds,

@@ -65,7 +65,6 @@ def unpack(content: dict[str, Any]) -> HdbscanModel:
         algorithm=str(content["algorithm"]),
         X=X,
         labels=labels,
-        core_rows=np.flatnonzero(labels >= 0),
         core_distances=dendrogram.cores.take(dendrogram.places()),
         dendrogram=dendrogram,
         kinds=content["kinds"],

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from densescan.metrics.formulas import Formula, Rows, measure
+from densescan.metrics.formulas import Formula, Rows, as_rows, measure
 from densescan.runtime.arrays import Doubles, Int64s, frozen
 from densescan.runtime.jit.compiler import kernel
 
@@ -26,8 +26,16 @@ def longest_row(rows: SparseRows) -> int:
 
 @kernel
 def _measure(
-    formula: Formula, a: SparseRows, i: Int64s, b: SparseRows, j: Int64s, pair: Rows, out: Doubles
+    formula: Formula,
+    a: SparseRows,
+    i: Int64s,
+    b: SparseRows,
+    j: Int64s,
+    pair: Doubles,
+    scratch: Rows,
+    out: Doubles,
 ) -> None:
+    """`pair` and `scratch` are one array, for the columns that either of two rows has."""
     for at in range(len(out)):
         here, here_end = a.starts[i[at]], a.starts[i[at] + 1]
         there, there_end = b.starts[j[at]], b.starts[j[at] + 1]
@@ -35,10 +43,10 @@ def _measure(
         while here < here_end or there < there_end:
             in_a = there == there_end or (here < here_end and a.columns[here] <= b.columns[there])
             in_b = here == here_end or (there < there_end and b.columns[there] <= a.columns[here])
-            pair.double[0, width] = a.values[here] if in_a else 0.0
-            pair.double[1, width] = b.values[there] if in_b else 0.0
+            pair[0, width] = a.values[here] if in_a else 0.0
+            pair[1, width] = b.values[there] if in_b else 0.0
             here, there, width = here + in_a, there + in_b, width + 1
-        merged = Rows(pair.single, pair.double[:, :width])
+        merged = Rows(scratch.raw, scratch.kind, width)
         out[at] = measure(formula, merged, 0, merged, 1)
 
 
@@ -48,5 +56,6 @@ def measure_sparse_pairs(
     out = np.empty(len(i))
     if len(i):
         width = (a.starts[i + 1] - a.starts[i] + b.starts[j + 1] - b.starts[j]).max()
-        _measure(formula, a, i, b, j, Rows(np.empty((0, 0), np.float32), np.empty((2, width))), out)
+        pair = np.empty((2, width))
+        _measure(formula, a, i, b, j, pair, as_rows(pair), out)
     return out

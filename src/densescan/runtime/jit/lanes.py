@@ -1,6 +1,6 @@
 """Vectors of 32 numbers as values in kernels. LLVM lowers them to AVX-512, AVX2 or NEON.
 
-`+ - * & | ^ << >>` work lane by lane, and a scalar operand is cast to the lanes' type. A
+`+ - * / & | ^ << >>` work lane by lane, and a scalar operand is cast to the lanes' type. A
 comparison gives a *mask*: an integer with bit i set where lane i holds. NaN fails them all.
 """
 
@@ -133,6 +133,7 @@ def _define_comparison(name: str, symbol: str) -> None:
 _define_arithmetic("add", "fadd", "add", "add")
 _define_arithmetic("sub", "fsub", "sub", "sub")
 _define_arithmetic("mul", "fmul", "mul", "mul")
+_define_arithmetic("truediv", "fdiv", "", "")
 _define_arithmetic("and_", "", "and_", "and_")
 _define_arithmetic("or_", "", "or_", "or_")
 _define_arithmetic("xor", "", "xor", "xor")
@@ -330,6 +331,16 @@ sum_of = _reducer(lambda builder, family, a, b: (builder.add if family else buil
 union_of = _reducer(lambda builder, family, a, b: builder.or_(a, b))
 smallest_of = _reducer(lambda builder, family, a, b: _pick(builder, family, "<", a, b))
 largest_of = _reducer(lambda builder, family, a, b: _pick(builder, family, ">", a, b))
+
+
+@intrinsic
+def add_in_order(typing: Any, total: Any, lanes: Any) -> Any:
+    """`total` plus each lane of floats in turn, rounded as a scalar loop would round it."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return call_llvm(builder, f"vector.reduce.fadd.{_suffix(lanes)}", values[0].type, *values)
+
+    return lanes.dtype(lanes.dtype, lanes), emit
 
 
 @intrinsic

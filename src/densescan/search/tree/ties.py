@@ -12,7 +12,7 @@ import numpy as np
 
 from densescan.metrics.base import CompiledMetric
 from densescan.metrics.exact import ExactDistances, exact_distance
-from densescan.metrics.formulas import Rows, as_rows
+from densescan.metrics.formulas import Rows, as_rows, cell
 from densescan.runtime.arrays import Array, Doubles, Int32s, Masks, frozen, unshared
 from densescan.runtime.jit.compiler import inline, kernel
 from densescan.runtime.jit.lanes import (
@@ -58,7 +58,7 @@ class Corner(NamedTuple):
 
 
 def new_corner(exact: ExactDistances) -> Corner:
-    rows = unshared((2, exact.targets.single.shape[1] + exact.targets.double.shape[1]), np.float64)
+    rows = unshared((2, exact.targets.width), np.float64)
     both = as_rows(rows)
     return Corner(rows, ExactDistances(exact.address, exact.formula, both, both))
 
@@ -136,7 +136,7 @@ def corner_distance(
 ) -> float:
     """To the nearest or the farthest point of the box of a node that is not OPAQUE."""
     for column in range(corner.rows.shape[1]):
-        value = queries.double[row, column] if len(queries.double) else queries.single[row, column]
+        value = cell(queries, row, column)
         low, high = ties.bounds[0, node, column], ties.bounds[1, node, column]
         corner.rows[0, column] = value
         if farthest:

@@ -277,7 +277,7 @@ def walk(
         _walk(search, visitor, new_scratch(search), int(scope), steps, shared)
 
     n_queries = len(search.queries.rows)
-    columns = search.exact.targets.single.shape[1] + search.exact.targets.double.shape[1]
+    columns = search.exact.targets.width
     n_targets = n_leaves * LANES if scope is Scope.ALL else LANES * LANES
     leaves_met = min(1 if scope is Scope.OWN_LEAF else columns, 16, n_leaves / 2)
     each = 3 + columns * leaves_met + (n_targets / 16 if search.tiled else 0)

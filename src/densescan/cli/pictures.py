@@ -36,6 +36,8 @@ def write_plot(path: Path, data: Extract, X: Array, labels: Int64s, metric: str)
 
 def _naming_column(data: Extract) -> int | None:
     """The first column of words, which most likely says what a row is."""
+    if data.source.matrix is not None:
+        return None
     for at, cells in enumerate(data.source.table[:200].columns[:30]):
         sample = Source("", pa.table({"": cells}))
         spare = data.source.table.column_names[at] not in (*data.choice.features, *data.choice.time)
@@ -52,7 +54,7 @@ def write_page(
     path: Path, data: Extract, X: Array, labels: Int64s, table: pa.Table, content: dict[str, Any]
 ) -> None:
     view = view_of(X, labels, content["settings"]["metric"], data.axes if X is data.X else None)
-    rows, source = view.sample(MOST_POINTS), data.source.table
+    rows, source = view.sample(MOST_POINTS), data.source
     details: dict[str, Any] = {"row": data.rows[rows] + 1}
     representatives = next(
         table[name] for name in table.column_names[::-1] if name.startswith("representative_row")
@@ -60,7 +62,7 @@ def write_page(
     if table.num_columns > _MOST_CLUSTER_COLUMNS:
         table = table.drop_columns(data.axes)
     if (at := _naming_column(data)) is not None:
-        cells, name = plain(source[at]).fill_null(""), source.column_names[at]
+        cells, name = plain(source.table[at]).fill_null(""), source.names[at]
         details[f"{name} "] = [text[:80] for text in cells.take(data.rows[rows]).to_pylist()]
         table = table.add_column(2, f"example {name}", cells.take(representatives.to_numpy() - 1))
     listed = [list(record.values()) for record in records_of(table)]

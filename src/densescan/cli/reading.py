@@ -60,9 +60,7 @@ def _choose_features(source: Source, options: Options, reading: Reading, metric:
         names = [columns.find_column(source, name) for name in (options.lat, options.lon)]
     elif metric not in ("geo", "haversine"):
         names = listed or columns.default_features(source)
-    elif getattr(options, "metric", metric) and not any(
-        map(angle_named, listed or source.table.column_names)
-    ):
+    elif getattr(options, "metric", metric) and not any(map(angle_named, listed or source.names)):
         names = listed or source.default_columns or columns.find_lat_lon(source, reading)
         names = names[::-1] if names_longitude_first(names, metric) else names
     else:

@@ -23,7 +23,7 @@ def count_roles(data: Extract, labels: Int64s, roles: Array) -> dict[str, Any]:
     sizes = np.bincount(labels + 1)
     return {
         "columns": data.choice.features,
-        "rows": len(data.source.table),
+        "rows": data.source.n_rows,
         "clusters": int(np.count_nonzero(sizes[1:])),
         **{role: int(np.count_nonzero(roles == ROLES.index(role))) for role in ROLES[2::-1]},
         "skipped": sum(data.skipped.values()),

@@ -52,7 +52,9 @@ def checked_points(X: Any, settings: Settings, pool: ThreadPool) -> tuple[Matrix
     check_matrix_labels(X, settings.metric.name)
     rows = latitude_first(X, settings.metric.name)
     with naming_given_columns(rows is not X):
-        points = checked_rows(as_matrix(rows), settings, pool)
+        points = checked_rows(
+            as_matrix(rows, short=settings.metric.takes_short_types), settings, pool
+        )
     if settings.min_samples > points.shape[0]:
         raise ValueError(
             f"min_samples ({settings.min_samples}) must be at most the number of rows "

@@ -41,7 +41,7 @@ def _size(name: str, value: Any, n_rows: int) -> int:
 
 
 def fit_optics(X: Any, given: OpticsParameters) -> OpticsModel:
-    points = as_matrix(X)
+    points = as_matrix(X, short=True)
     min_samples = _size("min_samples", given.min_samples, points.shape[0])
     least = given.min_cluster_size
     least = min_samples if least is None else _size("min_cluster_size", least, points.shape[0])

@@ -58,19 +58,20 @@ def pack_matrix(X: Matrix) -> object:
     return {"values": X.data, "columns": X.indices, "starts": X.indptr, "shape": X.shape}
 
 
-def unpack_matrix(packed: Any) -> Matrix:
+def unpack_matrix(packed: Any, short: bool = False) -> Matrix:
     if isinstance(packed, dict):
         from scipy.sparse import csr_array
 
         arrays = packed["values"], packed["columns"], packed["starts"]
         packed = csr_array(arrays, tuple(packed["shape"]))
-    return as_matrix(packed, least_rows=0)
+    return as_matrix(packed, least_rows=0, short=short)
 
 
 def unpack_points(packed: Any, settings: Settings, n_rows: int) -> Matrix:
     """Some of the `n_rows` rows of a fit."""
+    points = unpack_matrix(packed, settings.metric.takes_short_types)
     with settings.pool() as pool:
-        points = checked_rows(unpack_matrix(packed), settings, pool)
+        points = checked_rows(points, settings, pool)
     require(points.shape[1] == n_rows or not settings.metric.is_precomputed, "distances")
     return points
 

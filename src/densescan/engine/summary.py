@@ -1,17 +1,27 @@
 """One row of facts for each cluster."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from densescan.engine.clustering import Clustering
 from densescan.engine.dbscan.model import DbscanModel
+from densescan.inputs.blocks import row_blocks
 from densescan.inputs.points import as_matrix, is_sparse
 from densescan.metrics.base import Metric
+from densescan.metrics.cells import as_doubles
 from densescan.metrics.sparse_rows import as_sparse_rows
 from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix
 
 _NARROW = 8
+
+
+def _mixer(shares: Doubles, labels: Int64s, count: int) -> Matrix:
+    """The matrix that adds each row's share to its cluster."""
+    from scipy.sparse import csc_array
+
+    return csc_array((shares, labels, np.arange(len(shares) + 1)), (count, len(shares)))
 
 
 class Members:
@@ -28,16 +38,21 @@ class Members:
     def total(self, values: Array | None) -> Array:
         return np.bincount(self.labels, values, len(self.sizes))
 
-    def average(self, values: Matrix) -> Matrix:
+    def average(self, values: Matrix, mapping: Callable[[Array], Array] = as_doubles) -> Matrix:
+        """Dense `values` go through `mapping`, a block of rows at a time."""
         pull, totals = self._pull, self.total(self._pull)
         if not is_sparse(values) and values.shape[1] <= _NARROW:
-            sums = [self.total(column if pull is None else column * pull) for column in values.T]
+            columns = mapping(values).T
+            sums = [self.total(column if pull is None else column * pull) for column in columns]
             return np.column_stack(sums) / totals[:, None]
-        from scipy.sparse import csc_array
-
         shares = (1 if pull is None else pull) / totals[self.labels]
-        starts = np.arange(len(shares) + 1)
-        return csc_array((shares, self.labels, starts), (len(totals), len(shares))) @ values
+        if is_sparse(values):
+            return _mixer(shares, self.labels, len(totals)) @ values
+        means = np.zeros((len(totals), values.shape[1]))
+        for block in row_blocks(*values.shape):
+            present, places = np.unique(self.labels[block], return_inverse=True)
+            means[present] += _mixer(shares[block], places, len(present)) @ mapping(values[block])
+        return means
 
     def extreme(self, pick: np.ufunc, values: Array) -> Array:
         result = np.empty(len(self.sizes), values.dtype)
@@ -66,33 +81,45 @@ def _from_matrix(D: Matrix, members: Members) -> tuple[None, Int64s, Doubles]:
     return None, medoids, members.extreme(np.maximum, D[medoids[members.labels], members.rows])
 
 
+def _sparse_means(X: Matrix, members: Members, metric: Metric) -> tuple[Matrix, Array]:
+    """The means, and each row's squared distance from its own, less a constant of the cluster."""
+    from scipy import sparse
+
+    from densescan.search.graphs.inverted import unit_values
+
+    rows = sparse.csr_array(X, dtype=np.float64, copy=True)
+    if metric.is_angular:
+        rows.data = unit_values(as_sparse_rows(rows))
+    means, entries = sparse.csr_array(members.average(rows)), rows.tocoo()
+    means.sort_indices()
+    shared = np.ravel(means[members.labels[entries.row], entries.col]) if rows.nnz else np.empty(0)
+    return means, np.bincount(entries.row, entries.data * (entries.data - 2 * shared), X.shape[0])
+
+
+def _dense_means(X: Array, members: Members) -> tuple[Doubles, Doubles]:
+    """As `_sparse_means`. NaN counts as 0."""
+
+    def filled(rows: Array) -> Doubles:
+        return np.nan_to_num(rows.astype(np.float64), copy=False)
+
+    means, squares = members.average(X, filled), np.empty(len(X))
+    for block in row_blocks(*X.shape):
+        rows = filled(X[block])
+        squares[block] = (rows * (rows - 2 * means[members.labels[block]])).sum(axis=1)
+    return means, squares
+
+
 def _from_points(X: Matrix, members: Members, metric: Metric) -> tuple[Matrix, Int64s, Doubles]:
     labels, places = members.labels, np.arange(len(members.rows))
     if metric.compiled and metric.measures_from_mean and not is_sparse(X):
         centres = np.ascontiguousarray(metric.compiled.centres(X, labels, members.average))
         distances = metric.paired(centres, labels, X, places)
         return centres, members.first_lowest(distances), members.extreme(np.maximum, distances)
-
-    from scipy import sparse
-
-    from densescan.search.graphs.inverted import unit_values
-
     # Here the mean need be no point that the metric can measure from, so the row nearest it serves.
-    rows = sparse.csr_array(X if is_sparse(X) else np.nan_to_num(X), dtype=np.float64, copy=True)
-    if metric.is_angular:
-        rows.data = unit_values(as_sparse_rows(rows))
-    centres, entries = sparse.csr_array(members.average(rows)), rows.tocoo()
-    centres.sort_indices()
-    shared = np.ravel(centres[labels[entries.row], entries.col]) if rows.nnz else np.empty(0)
-    nearest = members.first_lowest(
-        np.bincount(entries.row, entries.data * (entries.data - 2 * shared), len(places))
-    )
+    means, squares = _sparse_means(X, members, metric) if is_sparse(X) else _dense_means(X, members)
+    nearest = members.first_lowest(squares)
     distances = metric.paired(X, nearest[labels], X, places)
-    return (
-        centres if is_sparse(X) else centres.toarray(),
-        nearest,
-        members.extreme(np.maximum, distances),
-    )
+    return means, nearest, members.extreme(np.maximum, distances)
 
 
 def cluster_facts(
@@ -106,7 +133,7 @@ def cluster_facts(
     X = (
         model.points(members.rows)
         if original is None or model.transform
-        else as_matrix(original.take(members.rows, axis=0), least_rows=0)
+        else as_matrix(original[members.rows], least_rows=0, short=metric.takes_short_types)
     )
     centres, representatives, extents = (
         _from_matrix(X, members) if metric.is_precomputed else _from_points(X, members, metric)

@@ -1,6 +1,7 @@
 """DBSCAN as a scikit-learn estimator and function."""
 
 import copy
+import functools
 import os
 from collections.abc import Callable
 from typing import Any, Self
@@ -106,10 +107,22 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
                 routing.predict.add_request(param=name, alias=routing.fit.requests.get(name))
         return routing
 
+    @functools.cached_property
+    def components_(self) -> Any:
+        """The core points. Those of float16 or bytes become float64 only when this is read."""
+        model = getattr(self, "_model", None)
+        if model is None or model.settings.metric.is_precomputed:
+            raise AttributeError(f"This {type(self).__name__} has no attribute 'components_'.")
+        return model.core_points.astype(np.float64)
+
     def _adopt(self, model: DbscanModel, like: Any = None) -> Self:
         self.labels_ = same_kind(model.labels + 0, like)  # A copy: users do edit it.
         self.core_sample_indices_ = same_kind(model.core_rows, like)
-        if model.saved_summary is None or not model.settings.metric.is_precomputed:
+        self.__dict__.pop("components_", None)
+        is_short = isinstance(model.core_points, np.ndarray) and model.core_points.itemsize < 4
+        if not is_short and (
+            model.saved_summary is None or not model.settings.metric.is_precomputed
+        ):
             self.components_ = same_kind(self._in_given_order(model.core_points), like)
         self.device_ = model.device
         self.eps_ = model.eps

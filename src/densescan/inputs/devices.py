@@ -34,20 +34,21 @@ def gpu_number(values: Any) -> int | None:
     return values.device.index if is_tensor(values) else values.device.id
 
 
-def check_tensor(name: str, tensor: Any) -> Any:
-    """A plain tensor with the same values, of a type that NumPy has too."""
+def check_tensor(name: str, tensor: Any, half: bool = False) -> Any:
+    """A plain tensor with the same values, of a type that NumPy has: float16 only with `half`."""
     torch = sys.modules["torch"]
     if tensor.layout != torch.strided or tensor.is_nested or tensor.is_meta or tensor.is_quantized:
         raise ValueError(f"{name} is a sparse, nested, quantized or meta tensor. Give a plain one.")
     is_short = tensor.is_floating_point() and tensor.element_size() < 4
+    is_short = is_short and not (half and tensor.dtype == torch.float16)
     tensor = tensor.detach() if tensor.requires_grad else tensor
     return (tensor.float() if is_short else tensor).resolve_conj().resolve_neg()
 
 
-def to_host(values: Any, name: str = "X") -> Any:
+def to_host(values: Any, name: str = "X", half: bool = False) -> Any:
     """A tensor or a CuPy array as a NumPy one. Anything else is returned as it is."""
     if is_tensor(values):
-        return check_tensor(name, values).cpu().numpy()
+        return check_tensor(name, values, half).cpu().numpy()
     return values.get() if is_on_gpu(values) else values
 
 

@@ -1,7 +1,6 @@
 """Checks of the arrays that users pass."""
 
 import contextlib
-import math
 import sys
 from collections.abc import Iterator
 from numbers import Number
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from densescan.inputs.blocks import all_finite
 from densescan.inputs.containers import NotAnArray, check_not_lazy, not_an_array
 from densescan.inputs.devices import is_tensor, to_host
 from densescan.inputs.vectors import stacked
@@ -22,6 +22,9 @@ MAX_ROWS = 2_000_000_000
 MAX_COLUMNS = 1_000_000
 HEAVIEST = 1e290  # So that no sum of MAX_ROWS weights overflows.
 ALL_WEIGHTS_ZERO = "Every sample_weight is zero. At least one weight must be non-zero."
+# Wide rows of these types need not be widened, because the compiled metrics can read them.
+SHORT_TYPES = (np.dtype(np.float16), np.dtype(np.uint8), np.dtype(np.int8))
+WIDEST_NARROW = 32  # Columns.
 _NOT_NUMBERS = ("date", "time", "duration", "period", "str", "large_str")
 
 
@@ -63,11 +66,11 @@ def _check_column_types(name: str, table: Any) -> None:
             )
 
 
-def as_floats(name: str, values: Any) -> Array:
-    """float32 stays as it is; any other numbers become float64."""
+def as_floats(name: str, values: Any, short: bool = False) -> Array:
+    """float32 stays as it is, and with `short` so do wide SHORT_TYPES. The rest become float64."""
     if type(values) is not np.ndarray:
         check_not_lazy(name, values)
-        values = to_host(values, name)
+        values = to_host(values, name, short)
     if hasattr(values, "_mask") and np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values. Drop or fill them first.")
     _check_column_types(name, values)
@@ -88,8 +91,12 @@ def as_floats(name: str, values: Any) -> Array:
         raise ValueError(
             f"{hint}{name} must hold real numbers, not {array.dtype}. Convert it first."
         )
+    if short and array.ndim == 2 and array.shape[1] > WIDEST_NARROW:
+        array = array.astype(np.uint8, order="C") if array.dtype == bool else array
+        if array.dtype in SHORT_TYPES:
+            return array
     try:
-        return array if array.dtype == np.float32 else array.astype(np.float64, copy=False)
+        return array if array.dtype in (np.float32, np.float64) else array.astype(np.float64, "C")
     except (TypeError, ValueError) as error:
         raise type(error)(f"{name} must hold only numbers: {error}") from None
 
@@ -121,9 +128,10 @@ def _tidy_sparse(name: str, X: Any) -> Matrix:
     return rows
 
 
-def as_queries(X: Any, width: int) -> Matrix:
+def as_queries(X: Any, width: int, short: bool = False) -> Matrix:
     """Rows that come after a fit. There may be none, and then an empty list will do."""
-    return as_matrix(np.empty((0, width)) if isinstance(X, list) and not X else X, least_rows=0)
+    rows = np.empty((0, width)) if isinstance(X, list) and not X else X
+    return as_matrix(rows, least_rows=0, short=short)
 
 
 def copy_rows(X: Matrix, rows: Int64s, pool: ThreadPool) -> Matrix:
@@ -140,6 +148,15 @@ def copy_rows(X: Matrix, rows: Int64s, pool: ThreadPool) -> Matrix:
 
 def as_dense(X: Matrix) -> Array:
     return X.toarray() if is_sparse(X) else X
+
+
+def as_sparse(X: Matrix) -> Matrix:
+    from scipy.sparse import csr_array
+
+    if X.dtype not in SHORT_TYPES:
+        return csr_array(X)
+    places = X.nonzero()  # SciPy has no float16.
+    return csr_array((X[places].astype(np.float64), places), X.shape)
 
 
 def check_shape(shape: tuple[int, ...], name: str, least_rows: int, sparse: bool = False) -> None:
@@ -177,12 +194,15 @@ def check_size(X: Any, name: str = "X") -> None:
         check_shape(tuple(shape), name, 0, is_sparse(X))
 
 
-def as_matrix(X: Any, name: str = "X", least_rows: int = 1) -> Matrix:
-    """Floats, as canonical CSR or C-ordered and read-only. It is a view where that is possible."""
+def as_matrix(X: Any, name: str = "X", least_rows: int = 1, short: bool = False) -> Matrix:
+    """Floats, as canonical CSR or C-ordered and read-only. It is a view where that is possible.
+
+    With `short`, wide rows may have one of SHORT_TYPES, on which NumPy's arithmetic overflows.
+    """
     X = stacked(X, name)
     check_size(X, name)
     sparse = is_sparse(X)
-    points = X if sparse else as_floats(name, X)
+    points = X if sparse else as_floats(name, X, short)
     check_shape(points.shape, name, least_rows, sparse)
     if sparse:
         return _tidy_sparse(name, points)
@@ -197,8 +217,7 @@ def check_finite(
     values, suspect = X.data if is_sparse(X) else X.reshape(-1), []
 
     def scan(start: int, stop: int) -> None:
-        part = values[start:stop]
-        if not (math.isfinite(part.min()) and math.isfinite(part.max())):
+        if not all_finite(values[start:stop]):
             suspect.append(start)
 
     pool.split(scan, len(values), 1 / 6)

@@ -1,12 +1,13 @@
 """Cosine and correlation distance: half the squared chord between unit vectors."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
+from densescan.inputs.blocks import row_blocks
 from densescan.metrics import formulas
-from densescan.metrics.base import ROOT, CompiledMetric, Reach
+from densescan.metrics.base import ROOT, Average, CompiledMetric, Reach
+from densescan.metrics.cells import as_doubles
 from densescan.metrics.formulas import DOUBLE_ROUNDOFF, ZERO_ROW_DISTANCE, Formula
 from densescan.runtime.arrays import Array, Doubles, Int64s
 
@@ -21,13 +22,16 @@ class Cosine(CompiledMetric):
 
     def zero_rows(self, X: Array, eps: float) -> Int64s:
         # From eps = 1 on such a row is near everything, and so is its embedding, the origin.
-        if eps >= ZERO_ROW_DISTANCE or (X[:, -1:] != self._baseline(X)).all():
+        if eps >= ZERO_ROW_DISTANCE:
             return super().zero_rows(X, eps)
-        return np.flatnonzero(np.equal(X, self._baseline(X)).all(axis=1))
+        suspects = np.flatnonzero(X[:, -1:] == self._baseline(X))
+        blocks = (X[suspects[block]] for block in row_blocks(len(suspects), X.shape[1]))
+        zero = [np.equal(rows, self._baseline(rows)).all(axis=1) for rows in blocks]
+        return suspects[np.concatenate(zero)]
 
     @np.errstate(all="ignore")
     def embed(self, X: Array) -> Doubles:
-        points = X.astype(np.float64)
+        points = as_doubles(X)
         squares = np.vecdot(points, points)
         extreme = np.flatnonzero(~((squares > 1e-200) & (squares < 1e200)))
         if len(extreme):
@@ -44,8 +48,8 @@ class Cosine(CompiledMetric):
     def inner_radius(self, eps: float, width: int) -> float:
         return math.sqrt(2 * min(eps, 3)) - self.reach(width).error
 
-    def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
-        return average(self.embed(X))
+    def centres(self, X: Array, clusters: Int64s, average: Average) -> Doubles:
+        return average(X, self.embed)
 
 
 class Correlation(Cosine):
@@ -58,6 +62,6 @@ class Correlation(Cosine):
 
     @np.errstate(under="ignore")
     def embed(self, X: Array) -> Doubles:
-        shifted = X.astype(np.float64) - X[:, :1]
+        shifted = as_doubles(X) - X[:, :1]
         # In column order, as the formula sums: a mean that rounded otherwise would turn the row.
         return super().embed(shifted - shifted.cumsum(axis=1)[:, -1:] / X.shape[1])

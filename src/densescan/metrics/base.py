@@ -21,6 +21,10 @@ LINEAR, ROOT, ARC, SET_CHORD = range(4)
 _BLOCK_ELEMENTS = 12_000  # Temporaries of this size stay in the cache.
 
 
+# Turns rows into a mean for each cluster. A second argument is a function to map the rows by first.
+Average = Callable[..., Doubles]
+
+
 class Reach(NamedTuple):
     """How far apart in the embedding two rows at a given distance can be."""
 
@@ -47,6 +51,7 @@ class Metric:
     takes_infinity = False
     takes_sparse = False  # A compiled metric that does is a p-norm of its embedded rows.
     takes_periodic = False
+    takes_short_types = False  # Wide rows of float16 or bytes can stay as they are.
     is_precomputed = False  # Then a row is its distances to the fitted rows.
     is_angular = False  # Only a row's direction counts.
     on_sphere = False  # Rows are latitude and longitude.
@@ -83,7 +88,8 @@ class Metric:
 
     def check_points(self, X: Any, name: str = "X") -> None:
         """Refuse rows that this metric cannot measure."""
-        if self.largest_value < math.inf and float(max(X.max(), -X.min())) > self.largest_value:
+        can_exceed = self.largest_value < math.inf and X.dtype == np.float64
+        if can_exceed and float(max(X.max(), -X.min())) > self.largest_value:
             row, column = divmod(int(np.abs(X).argmax()), X.shape[1])
             problem = f"is too large for metric {self.name!r}"
             raise CellError(name, row, column, problem, f"Keep within ±{self.largest_value}.")
@@ -117,7 +123,7 @@ class CompiledMetric(Metric):
 
     formula: Formula
     norm: Norm = SquareNorm()
-    embeds_euclidean = measures_from_mean = True
+    embeds_euclidean = measures_from_mean = takes_short_types = True
     axis_scales: Doubles | None = None  # The norm applies to differences multiplied by these.
     embeds_as_is = False
 
@@ -167,8 +173,8 @@ class CompiledMetric(Metric):
         """Rows this close in the embedding are within eps. By default none surely are."""
         return -math.inf
 
-    def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
-        """`average` turns a value per row into a mean per cluster."""
+    def centres(self, X: Array, clusters: Int64s, average: Average) -> Doubles:
+        """The mean of each cluster, as this metric takes it."""
         return average(X)
 
     def paired(self, A: Any, i: Int64s, B: Any, j: Int64s) -> Doubles:

@@ -9,8 +9,8 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic, lower_builtin, type_callable
 
-from densescan.runtime.arrays import Array
-from densescan.runtime.jit.compiler import inline
+from densescan.runtime.arrays import Array, Doubles, frozen
+from densescan.runtime.jit.compiler import inline, kernel
 from densescan.runtime.jit.lanes import (
     LANES,
     LanesType,
@@ -22,6 +22,7 @@ from densescan.runtime.jit.lanes import (
     reinterpret,
     smaller,
     spread,
+    store,
 )
 
 CELL_TYPES = tuple(map(np.dtype, ("float64", "float32", "float16", "uint8", "int8")))
@@ -117,3 +118,19 @@ def read_cells(raw: Array, kind: int, row: int, column: int) -> Vector:
     if kind == UINT8:
         return convert(_read_lanes(raw, row, column, np.uint8), np.float64)
     return convert(_read_lanes(raw, row, column, np.int8), np.float64)
+
+
+@kernel
+def _widen_halves(raw: Array, out: Doubles) -> None:
+    for at in range(0, len(out), LANES):
+        first = at if at + LANES <= len(out) else len(out) - LANES
+        store(out, first, _from_halves(_read_lanes(raw, 0, first, np.uint16)))
+
+
+def as_doubles(X: Array, copy: bool = True) -> Doubles:
+    """`X.astype(np.float64)` for finite values. NumPy converts float16 one number at a time."""
+    if X.dtype != np.float16 or X.size < LANES:
+        return X.astype(np.float64, copy=copy)
+    out = np.empty(X.shape)
+    _widen_halves(frozen(X.ravel().view(np.uint8)[None]), out.reshape(-1))
+    return out

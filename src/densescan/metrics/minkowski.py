@@ -1,15 +1,16 @@
 """Euclidean, Manhattan, Chebyshev and other powers, with column weights and periodic boxes."""
 
 import math
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 
+from densescan.inputs.blocks import by_columns
 from densescan.inputs.parameters import ParameterError
 from densescan.inputs.points import as_floats
 from densescan.metrics import formulas
-from densescan.metrics.base import LINEAR, ROOT, CompiledMetric, Reach
+from densescan.metrics.base import LINEAR, ROOT, Average, CompiledMetric, Reach
+from densescan.metrics.cells import as_doubles
 from densescan.metrics.formulas import DOUBLE_ROUNDOFF, Formula
 from densescan.metrics.norms import MaxNorm, Norm, PowerNorm, SquareNorm, SumNorm
 from densescan.runtime.arrays import Array, Doubles, Int64s
@@ -33,6 +34,11 @@ def _column_weights(key: str, values: Any) -> Doubles:
             f"{_TINY} and {_HUGE}, but is {values!r}."
         )
     return weights
+
+
+def _variances(X: Doubles) -> Doubles:
+    """1 for a constant column."""
+    return np.where(X.min(axis=0) == X.max(axis=0), 1, X.var(axis=0, ddof=min(len(X) - 1, 1)))
 
 
 class Minkowski(CompiledMetric):
@@ -77,8 +83,7 @@ class Minkowski(CompiledMetric):
     def fitted_to(self, X: Any) -> Self:
         if not self.needs_fit:
             return self
-        variances = X.var(axis=0, ddof=min(len(X) - 1, 1), dtype=np.float64)
-        variances[X.min(axis=0) == X.max(axis=0)] = 1
+        variances = by_columns(_variances, X)
         return type(self)(self.name, {"V": variances}, 2.0, self.formula.periods)
 
     def monotone_columns(self, width: int) -> Array:
@@ -96,7 +101,7 @@ class Minkowski(CompiledMetric):
 
     def embed(self, X: Array) -> Doubles:
         if self.embeds_as_is:
-            return X.astype(np.float64, copy=False)
+            return as_doubles(X, copy=False)
         angles, radii = self._angles(X), self.formula.periods[self._circles] / (2 * np.pi)
         points = np.hstack([X, radii * np.sin(angles)])
         points[:, self._circles] = radii * np.cos(angles)
@@ -114,7 +119,7 @@ class Minkowski(CompiledMetric):
             length *= float(np.sinc(min(length / (2 * np.pi * radius), 0.5)))
         return length * min(self._tilt, 1) * (1 - (width + 16) * DOUBLE_ROUNDOFF) - self._error
 
-    def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
+    def centres(self, X: Array, clusters: Int64s, average: Average) -> Doubles:
         centres = average(X)
         if len(self._circles):
             # The circular mean only says where to cut the box open; the plain mean is taken there.

@@ -1,7 +1,6 @@
 """Great-circle distance, embedded as chords of the unit sphere."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from densescan.inputs.parameters import metres
 from densescan.inputs.points import CellError
 from densescan.metrics import formulas
-from densescan.metrics.base import ARC, CompiledMetric, Reach, outer_radius
+from densescan.metrics.base import ARC, Average, CompiledMetric, Reach, outer_radius
 from densescan.metrics.formulas import Formula
 from densescan.metrics.unit_vectors import CHORD_ERROR, unit_vectors
 from densescan.runtime.arrays import Array, Doubles, Int64s, frozen
@@ -58,7 +57,7 @@ class Haversine(CompiledMetric):
             return 3.0
         return outer_radius(self.reach(width), eps) - 2 * CHORD_ERROR
 
-    def centres(self, X: Array, clusters: Int64s, average: Callable[[Array], Doubles]) -> Doubles:
+    def centres(self, X: Array, clusters: Int64s, average: Average) -> Doubles:
         x, y, z = average(self.embed(X)).T
         angles = np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)
         return np.column_stack(angles) / self.radians_per_unit

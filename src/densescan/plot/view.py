@@ -84,7 +84,7 @@ def _middle_longitude(longitudes: Doubles) -> float:
 
 def view_of(X: Any, labels: Any, metric: str = "euclidean", names: Any = None) -> View:
     names = (column_names(X) or []) if names is None else list(names)
-    points, labels = as_matrix(latitude_first(X, metric)), np.asarray(to_host(labels))
+    points, labels = as_matrix(latitude_first(X, metric), short=True), np.asarray(to_host(labels))
     if labels.shape != points.shape[:1] or labels.dtype.kind not in "iu":
         raise ValueError(f"labels must be {points.shape[0]} whole numbers, one for each row of X.")
     check_finite(points, ThreadPool(1))

@@ -39,7 +39,7 @@ def _sampled_distances(
     """Among a sample of the clustered rows; with their labels, and the number of dimensions."""
     check_matrix_labels(X, metric)
     dimensions, table = options.pop("dimensions", None), latitude_first(X, metric)
-    points = as_matrix(table)
+    points = as_matrix(table, short=True)
     known, settings = as_labels(labels, points.shape[0]), function_settings(1, metric, options)
     rows = _sampled_rows(known, sample)
     if not settings.metric.is_precomputed and known.min() < -1:

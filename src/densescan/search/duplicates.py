@@ -20,10 +20,14 @@ def duplicate_sample(n_rows: int) -> Int64s:
     return sample_rows(n_rows, math.isqrt(n_rows // 4)) if n_rows >= HEAVY**2 // 4 else _NO_ROWS
 
 
+def _words(X: Array) -> Array:
+    return X.view(np.uint8 if X.shape[1] * X.itemsize % 4 else np.uint32)
+
+
 def shows_duplicates(sample: Array, n_rows: int) -> bool:
     """Whether the sample suggests that the `n_rows` have HEAVY copies each, or more."""
     # Among m of n rows with h copies each, about m²h / 2n pairs are equal.
-    words = sample.view(np.uint32)
+    words = _words(sample)
     multipliers = np.cumprod(np.full(words.shape[1], MIXER, np.uint64))
     codes = np.sort(words @ multipliers)
     equal_pairs = (np.arange(len(codes)) - codes.searchsorted(codes)).sum()
@@ -54,10 +58,10 @@ def find_originals(X: Array, constraints: Constraints, pool: ThreadPool) -> Int6
     sample = duplicate_sample(len(X))
     if len(sample) == 0 or not shows_duplicates(X.take(sample, axis=0), len(X)):
         return None
-    words = frozen(X.view(np.uint32))
+    words = frozen(_words(X))
     if len(constraints.limits):
         values = np.ascontiguousarray(constraints.values.T)
-        words = frozen(np.hstack([words, values.view(np.uint32)]))
+        words = frozen(np.hstack([words, values.view(words.dtype)]))
     originals = np.empty(len(X), np.int64)
 
     def find(start: int, stop: int) -> None:

@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from densescan.inputs.constraints import NO_CONSTRAINTS, Constraints
-from densescan.inputs.points import is_sparse
+from densescan.inputs.points import as_sparse, is_sparse
 from densescan.metrics.base import CompiledMetric, Metric
 from densescan.runtime.arrays import Array, Matrix, frozen, sample_rows
 from densescan.runtime.threads import ThreadPool
@@ -73,9 +73,7 @@ def build_index(
     if compiled is None or is_sparse(X):
         return GraphIndex(X, metric, constraints, eps)
     if algorithm == "auto" and not k and metric.takes_sparse and _is_mostly_zero(X):
-        from scipy.sparse import csr_array
-
-        return GraphIndex(csr_array(X), metric, constraints, eps)
+        return GraphIndex(as_sparse(X), metric, constraints, eps)
     # A huge eps says nothing about how far the nearest rows are.
     radius = min(eps, _typical_kth_distance(X, compiled, k)) if k else eps
     unbounded = eps == math.inf

@@ -27,7 +27,7 @@ def split_list(listed: str) -> list[str]:
 
 def find_column(source: Source, wanted: str) -> str:
     """By its name, or else by its position, counted from 0."""
-    names = source.table.column_names
+    names = source.names
     if wanted not in names:
         bare = folded(wanted).lstrip("#%/ ")
         alike = [name for name in names if folded(name) == folded(wanted)]
@@ -44,7 +44,7 @@ def find_column(source: Source, wanted: str) -> str:
 
 def find_columns(source: Source, listed: str) -> list[str]:
     """From a comma-separated list, in which `*` stands for any text."""
-    names, every = [], source.table.column_names
+    names, every = [], source.names
     for wanted in [listed] if listed in every else split_list(listed):
         pattern = folded(wanted).replace("[", "[[]")
         alike = [n for n in every if "*" in wanted and fnmatch.fnmatchcase(folded(n), pattern)]
@@ -56,7 +56,7 @@ def find_columns(source: Source, listed: str) -> list[str]:
 
 def _sizes(source: Source, name: str, reading: Reading) -> Array:
     """Of a sample of the column's cells that are not blank; NaN for those that are no number."""
-    cells = source.table[source.table.column_names.index(name)]
+    cells = source.table[source.names.index(name)]
     for part in (cells.take(sample_rows(len(cells), 2000)), cells):
         sample = Source("", pa.table({name: part}))
         parsed = parse_numbers(sample, name, Reading(decimal=reading.decimal), is_angle=True)
@@ -95,7 +95,7 @@ def find_lat_lon(source: Source, reading: Reading, among: list[str] | None = Non
             return not len(sizes) or _mostly_within(sizes, _NO_STRAY_ANGLE)
         return _mostly_within(sizes, limit)
 
-    names = among or source.table.column_names
+    names = among or source.names
     lats, lons = ([name for name in names if angle_named(name) == angle] for angle in DEGREES)
     pairs = coordinate_pairs(
         [name for name in lats if may_hold(name, 90)],
@@ -139,11 +139,11 @@ def default_features(source: Source) -> list[str]:
         return source.default_columns
     if source.lat_lon and _is_projected(source):
         return source.lat_lon[::-1]
-    axes = [name for axis in "xyz" for name in source.table.column_names if folded(name) == axis]
+    axes = [name for axis in "xyz" for name in source.names if folded(name) == axis]
     if list(map(folded, axes[:2])) == ["x", "y"]:
         return [find_column(source, name) for name in axes]
     hint = "Name"
-    if source.lat_lon or any(map(angle_named, source.table.column_names)):
+    if source.lat_lon or any(map(angle_named, source.names)):
         hint = "Give --eps a unit, such as 500m, to use latitude and longitude, or name"
     raise ValueError(f"{hint} the columns with --columns. {source.name} has {source.listing()}.")
 
@@ -151,5 +151,5 @@ def default_features(source: Source) -> list[str]:
 def names_lat_lon(source: Source, among: list[str] | None) -> bool:
     if among is None and source.lat_lon:
         return not _is_projected(source)
-    angles = set(map(angle_named, among or source.table.column_names))
+    angles = set(map(angle_named, among or source.names))
     return angles == set(DEGREES) if among else angles >= set(DEGREES)

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from densescan.inputs.axis_names import LATITUDE, angle_named
+from densescan.inputs.blocks import all_finite
 from densescan.inputs.points import CellError
 from densescan.runtime.arrays import Array, Int64s
 from densescan.runtime.threads import ThreadPool
@@ -28,7 +29,7 @@ from densescan.tables.parsing.cells import (
     tidy_text,
 )
 from densescan.tables.parsing.dates import parse_times
-from densescan.tables.parsing.numbers import is_list_of_numbers, parse_lists, parse_numbers
+from densescan.tables.parsing.numbers import is_list_of_numbers, judged, parse_lists, parse_numbers
 from densescan.tables.source import Reading, Source
 from densescan.tables.where import rows_where
 
@@ -64,7 +65,7 @@ class Extract:
     weights: Array | None
     times: Any
     groups: pa.Table | None
-    positions: Array  # X for every row of the file, with NaN where unknown.
+    positions: Array  # X for every row of the file. With up to 3 axes, it is NaN where unknown.
     skipped: dict[str, int]  # By reason.
     fault: Callable[[int], str | None]  # What is wrong with a row of the file, unless it is blank.
 
@@ -96,10 +97,13 @@ def parse_measure(source: Source, name: str, choice: Choice, reading: Reading) -
 
 def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, dict[str, Parsed]]:
     if not choice.features:
-        return np.empty((len(source.table), 0)), {}
+        return np.empty((source.n_rows, 0)), {}
     whole = choice.features == source.default_columns
-    if whole and source.matrix is not None and np.isfinite(source.matrix).all():
-        return source.matrix, {}
+    if whole and source.matrix is not None:
+        if all_finite(source.matrix):
+            return source.matrix, {}
+        columns = zip(choice.features, source.matrix.T, strict=True)
+        return source.matrix, {name: judged(values) for name, values in columns}
     if (
         reading.in_parts
         and source.delimiter == ","
@@ -111,11 +115,12 @@ def _features(source: Source, choice: Choice, reading: Reading) -> tuple[Array, 
             values = np.asarray(pa.concat_arrays(parts).cast(pa.float64()))
             if np.isfinite(values).all():
                 return values.reshape(len(choice.features), -1).T.copy(), {}
-    with ThreadPool(pa.cpu_count() if len(source.table) > _WORTH_THREADS else 1) as pool:
+    with ThreadPool(pa.cpu_count() if source.n_rows > _WORTH_THREADS else 1) as pool:
         parsed = pool.map(
             lambda name: parse_measure(source, name, choice, reading), choice.features
         )
-    X = np.column_stack([column.values for column in parsed])
+    arrays = [column.values for column in parsed]
+    X = arrays[0] if len(arrays) == 1 and arrays[0].ndim == 2 else np.column_stack(arrays)
     return X, dict(zip(choice.features, parsed, strict=True))
 
 
@@ -132,14 +137,16 @@ def _keys(cells: Any) -> Any:
 
 
 def _is_totals_row(source: Source, X: Array) -> bool:
+    if source.matrix is not None:
+        return False
     cells = (column[-1].as_py() for column in source.table.columns[:50] if is_text(plain(column)))
     total = r"(?i)\s*(grand )?(totals?|sum|summe):?\s*"
     named = len(X) > 2 and X.size > 0 and any(re.fullmatch(total, str(cell)) for cell in cells)
-    return named and np.allclose(np.nansum(X[:-1], axis=0), X[-1], rtol=1e-4)
+    return named and np.allclose(np.nansum(X[:-1], axis=0, dtype=np.float64), X[-1], rtol=1e-4)
 
 
 def extract(source: Source, choice: Choice, reading: Reading) -> Extract:
-    n_rows, (X, features) = len(source.table), _features(source, choice, reading)
+    n_rows, (X, features) = source.n_rows, _features(source, choice, reading)
     axes = []
     for name in choice.features:
         shape = features[name].values.shape if features else ()
@@ -161,7 +168,7 @@ def extract(source: Source, choice: Choice, reading: Reading) -> Extract:
     for _, parsed in columns:
         blank |= parsed.blank
     if choice.in_degrees:
-        for axis, signs in hemisphere_columns(source.table.column_names, choice.features).items():
+        for axis, signs in hemisphere_columns(source.names, choice.features).items():
             negative = matching(
                 tidy_text(as_flat(source.table[signs])), ("(?i:s|south)", "(?i:w|west)")[axis]
             )
@@ -208,7 +215,7 @@ def extract(source: Source, choice: Choice, reading: Reading) -> Extract:
         moments = pa.array(moments, pa.timestamp(np.datetime_data(moments.dtype)[0], "UTC"))
     amounts = None if weights is None else weights.values[pick]
     groups = groups.take(rows) if groups is not None and skipped else groups
-    positions = np.where(invalid[:, None], np.nan, X) if invalid.any() else X
+    positions = np.where(invalid[:, None], np.nan, X) if invalid.any() and len(axes) <= 3 else X
     return Extract(
         source,
         choice,

@@ -1,10 +1,12 @@
 """A file's rows, the user's answers about them, and a table on its way out."""
 
+import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from densescan.runtime.arrays import Array
@@ -39,7 +41,7 @@ class Reading:
 @dataclass(frozen=True)
 class Source:
     name: str
-    table: pa.Table
+    cells: pa.Table | None  # None where `matrix` has them.
     place: Callable[[int], str] = lambda row: f"row {row + 1}"
     notes: list[str] = field(default_factory=list)  # What was assumed, for the user to see.
     delimiter: str | None = None  # Of a text file, whose cells are all still text.
@@ -52,8 +54,25 @@ class Source:
     collection: dict[str, Any] | None = None  # A GeoJSON document, as it was.
     cloud: Any = None  # A laspy point cloud.
 
+    @functools.cached_property
+    def table(self) -> pa.Table:
+        """A matrix is copied into columns only if something asks for them."""
+        if self.matrix is None:
+            return self.cells
+        return pa.table(list(np.asfortranarray(self.matrix).T), self.names)
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        if self.matrix is None:
+            return self.table.column_names
+        return list(map(str, range(self.matrix.shape[1])))
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.table if self.matrix is None else self.matrix)
+
     def listing(self) -> str:
-        names = self.table.column_names
+        names = self.names
         return ", ".join(map(repr, names[:25])) + (", ..." if len(names) > 25 else "")
 
     def cell(self, row: int, name: str) -> str:

@@ -65,9 +65,7 @@ class _Condition:
             return token.title()
         if token[0] in "<>!=":
             return {"=": "==", "<>": "!="}.get(token, token)
-        if token[0] == "'" or (
-            token[0] == '"' and token[1:-1] not in self._source.table.column_names
-        ):
+        if token[0] == "'" or (token[0] == '"' and token[1:-1] not in self._source.names):
             return repr(token[1:-1])
         self._names.append(find_column(self._source, token.strip('`"')))
         return f"_{len(self._names) - 1}"
@@ -129,6 +127,6 @@ def rows_where(
             for node in ast.walk(tree)
         ):
             raise SyntaxError
-        return np.broadcast_to(condition.holds(tree.body), len(source.table)), condition.bad
+        return np.broadcast_to(condition.holds(tree.body), source.n_rows), condition.bad
     except (SyntaxError, TypeError, KeyError):
         raise ValueError(f"--where {text!r} is not understood. {_HELP}") from None

@@ -47,7 +47,7 @@ def fit_dbscan(
     if device != "cpu":
         return gpu_engine().fit_on_gpu(X, parameters, settings, eps, sample_weight, device)
     with settings.pool() as pool:
-        points = checked_rows(as_matrix(X), settings, pool)
+        points = checked_rows(as_matrix(X, short=settings.metric.takes_short_types), settings, pool)
         weights = check_weights(sample_weight, points.shape[0])
         if weights is not None and weights.min() < 0:
             settings.check_support({Feature.NEGATIVE_WEIGHTS: True})

@@ -69,7 +69,9 @@ class DbscanModel(Clustering):
             from scipy import sparse
 
             return sparse.vstack([self.core_points, self.other_points], "csr")[places]
-        return np.concatenate([self.core_points, self.other_points]).take(places, axis=0)
+        points, others = self.core_points.take(places, axis=0, mode="clip"), places >= n_cores
+        points[others] = self.other_points[places[others] - n_cores]
+        return points
 
     @functools.cached_property
     def nearest_core(self) -> NearestCore:
@@ -88,7 +90,7 @@ class DbscanModel(Clustering):
                 }
             )
             return gpu_engine().predict_on_gpu(self, X, device)
-        points = as_queries(X, self.n_features)
+        points = as_queries(X, self.n_features, self.settings.metric.takes_short_types)
         check_width("DBSCAN", points.shape[1], self.n_features)
         with self.settings.pool() as pool:
             points = checked_rows(points, self.settings, pool)

@@ -133,6 +133,7 @@ def unpack(content: dict[str, Any]) -> DbscanModel:
     cores = unpack_points(content["core_points"], settings, n_rows)
     others = unpack_points(content["other_points"], settings, n_rows) if whole else cores[:0]
     require(cores.shape[1] == others.shape[1] and type(cores) is type(others), "points")
+    require(cores.dtype == others.dtype, "points")
     require(cores.shape[0] + others.shape[0] == n_rows or not whole, "labels")
     core_rows = whole_numbers(content["core_rows"], 0, n_rows, "core rows")
     require(len(core_rows) == cores.shape[0] and (np.diff(core_rows) > 0).all(), "core rows")

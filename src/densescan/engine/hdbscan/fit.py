@@ -76,11 +76,8 @@ def _numbered(clusters: Int64s, rows: Int32s, count: int) -> Int64s:
 
 
 def fit_hdbscan(X: Any, given: HdbscanParameters) -> HdbscanModel:
-    settings, points, epsilon = (
-        check_parameters(given),
-        as_matrix(X),
-        given.cluster_selection_epsilon,
-    )
+    settings, epsilon = check_parameters(given), given.cluster_selection_epsilon
+    points = as_matrix(X, short=settings.metric.takes_short_types)
     epsilon = (
         0.0 if epsilon == 0 else settings.metric.check_eps(epsilon, "cluster_selection_epsilon")
     )

@@ -11,6 +11,7 @@ from densescan.engine.checks import check_width, checked_rows
 from densescan.engine.clustering import Hierarchical
 from densescan.engine.parameters import HdbscanParameters
 from densescan.engine.support import Feature
+from densescan.inputs.blocks import all_finite, rows_with
 from densescan.inputs.constraints import NO_CONSTRAINTS
 from densescan.inputs.parameters import positive_integer
 from densescan.inputs.points import as_queries, is_sparse
@@ -26,12 +27,13 @@ INFINITE, MISSING = -2, -3  # scikit-learn's labels for rows that HDBSCAN cannot
 def row_kinds(X: Matrix, metric: Metric) -> Int64s:
     """0 for a finite row, and otherwise the label that scikit-learn gives it."""
     kinds, values = np.zeros(X.shape[0], np.int64), X.data if is_sparse(X) else X.reshape(-1)
-    if not metric.is_precomputed and not np.isfinite(values).all():
+    if not metric.is_precomputed and not all_finite(values):
         tests = {INFINITE: np.isinf} | ({} if metric.takes_nan else {MISSING: np.isnan})
         for kind, find in tests.items():
-            at = np.flatnonzero(find(values))
-            rows = X.indptr.searchsorted(at, "right") - 1 if is_sparse(X) else at // X.shape[1]
-            kinds[rows] = kind
+            if is_sparse(X):
+                kinds[X.indptr.searchsorted(np.flatnonzero(find(values)), "right") - 1] = kind
+            else:
+                kinds[rows_with(find, X)] = kind
     return kinds
 
 
@@ -75,7 +77,7 @@ class HdbscanModel(Hierarchical):
         """It takes DBSCAN's arguments, so that the command can refuse them by name."""
         uses = {Feature.TIMES: times is not None, Feature.GROUPS: groups is not None}
         self.settings.check_support({Feature.HDBSCAN: True, Feature.GPU: device != "cpu", **uses})
-        points = as_queries(X, self.n_features)
+        points = as_queries(X, self.n_features, self.settings.metric.takes_short_types)
         check_width("HDBSCAN", points.shape[1], self.n_features)
         kinds = row_kinds(points, self.settings.metric)
         with self.settings.pool() as pool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from densescan.inputs.constraints import NO_CONSTRAINTS, Constraints
-from densescan.inputs.points import is_sparse
+from densescan.inputs.points import as_sparse, is_sparse
 from densescan.metrics.base import Metric
 from densescan.runtime.arrays import Doubles, Int64s, Matrix, sample_rows
 from densescan.runtime.jit.compiler import kernel
@@ -88,9 +88,7 @@ class GraphIndex:
 
     def _graph_from(self, queries: Matrix) -> Graph:
         if self._inverted:
-            from scipy.sparse import csr_array
-
-            return self._inverted.graph(None if queries is self._X else csr_array(queries))
+            return self._inverted.graph(None if queries is self._X else as_sparse(queries))
         if self._metric.is_precomputed:
             return StoredGraph(queries) if is_sparse(queries) else DenseGraph(queries)
         return PairwiseGraph(self._metric, queries, self._X)

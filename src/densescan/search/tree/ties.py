@@ -10,7 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from densescan.inputs.points import SHORT_TYPES
 from densescan.metrics.base import CompiledMetric
+from densescan.metrics.cells import as_doubles
 from densescan.metrics.exact import ExactDistances, exact_distance
 from densescan.metrics.formulas import Rows, as_rows, cell
 from densescan.runtime.arrays import Array, Doubles, Int32s, Masks, frozen, unshared
@@ -77,14 +79,25 @@ def _shows_ties(sample: Array, n_rows: int, metric: CompiledMetric, eps: float) 
 
 @kernel
 def _fill_leaves(X: Array, rows: Int32s, ties: Ties, start: int, stop: int) -> None:
+    """`rows` begin with those of the leaf `start`."""
     for leaf in range(start, stop):
         store(ties.copies, leaf * LANES, ALL_LANES)
         for column in range(X.shape[1]):
-            values = gather(X, load(rows, leaf * LANES), column)
+            values = gather(X, load(rows, (leaf - start) * LANES), column)
             low, high = smallest_of(values), largest_of(values)
             ties.bounds[0, leaf, column], ties.bounds[1, leaf, column] = low, high
             for lane in range(LANES if low < high else 0):
                 ties.copies[leaf * LANES + lane] &= values == lane_of(values, lane)
+
+
+def _measure_leaves(X: Array, tree: Tree, ties: Ties, start: int, stop: int) -> None:
+    if X.dtype not in SHORT_TYPES:
+        _fill_leaves(frozen(X), tree.rows[start * LANES :], ties, start, stop)
+        return
+    lanes = np.arange(LANES, dtype=np.int32)
+    for leaf in range(start, stop):
+        rows = as_doubles(X[tree.rows[leaf * LANES : (leaf + 1) * LANES]])
+        _fill_leaves(frozen(rows), lanes, ties, leaf, leaf + 1)
 
 
 def find_ties(
@@ -108,7 +121,7 @@ def find_ties(
         np.empty(n_nodes, np.int32),
         np.empty(len(tree.rows), np.uint32),
     )
-    task = functools.partial(_fill_leaves, frozen(X), tree.rows, ties)
+    task = functools.partial(_measure_leaves, X, tree, ties)
     pool.split(task, n_leaves, 3 * LANES * X.shape[1])
     lows, highs = ties.bounds
     fold_up(tree, lows, np.minimum)

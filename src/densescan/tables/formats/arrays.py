@@ -1,5 +1,6 @@
 """NumPy's .npy files."""
 
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -28,8 +29,8 @@ def read_npy(file: File, reading: Reading) -> Source:
     if fields:
         return Source(file.name, pa.table({field: array[field] for field in fields}))
     matrix = array[:, None] if array.ndim == 1 else array
-    table = pa.table({str(at): column for at, column in enumerate(np.asfortranarray(matrix).T)})
-    return Source(file.name, table, default_columns=table.column_names, matrix=matrix)
+    source = Source(file.name, None, matrix=matrix)
+    return replace(source, default_columns=source.names)
 
 
 def _as_numpy(cells: pa.ChunkedArray) -> Array:

@@ -88,6 +88,6 @@ def read_table(path: Path, reading: Reading) -> Source:
         advice = known if "not text" in str(error) else ""
         raise ValueError(f"Cannot read {file.name}: {str(error).rstrip('.')}.{advice}") from None
     pa.default_memory_pool().release_unused()
-    if source.table.num_rows == 0:
+    if source.n_rows == 0:
         raise ValueError(f"{file.name} has no rows of data.")
     return source

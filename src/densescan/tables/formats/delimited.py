@@ -89,7 +89,7 @@ def read_delimited(file: File, reading: Reading) -> Source:
         again = layout.records(numbered_lines(io.BytesIO(file.read()), encoding))
         return f"line {next(itertools.islice(again, row, None)).line}"
 
-    source = source if table is None else replace(source, table=table, place=place)
+    source = source if table is None else replace(source, cells=table, place=place)
     is_cloud = layout.header.absent and re.search(r"\.(xyz|pts)(\.gz)?$", file.name.lower())
     axes = layout.header.names[:3] if is_cloud else None
     return replace(source, notes=notes + layout.header.notes + layout.notes, default_columns=axes)

@@ -154,7 +154,7 @@ def _with_time_of_day(source: Source, date: str, name: str, reading: Reading) ->
         fitting = compute.if_else(matching(digits, rf"\d{{1,{width}}}"), padded, clocks)
         clocks = compute.replace_substring_regex(fitting, r"^(\d\d)(\d\d)(\d\d)$", r"\1:\2:\3")
     joined = compute.binary_join_element_wise(days, clocks, pa.scalar(" ", days.type))
-    return replace(source, table=pa.table({f"{date},{name}": joined}))
+    return replace(source, cells=pa.table({f"{date},{name}": joined}))
 
 
 def _marked(cells: Any) -> Any:

@@ -112,6 +112,10 @@ def _as_floats(cells: Any) -> Array:
     return np.asarray(cells if keep else cells.cast(pa.float64(), safe=False))
 
 
+def judged(values: Array) -> Parsed:
+    return Parsed(values, np.isnan(values), np.isinf(values))
+
+
 def _is_numeric(kind: pa.DataType) -> bool:
     tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean)
     return any(test(kind) for test in tests) or pa.types.is_null(kind)
@@ -138,15 +142,13 @@ def parse_numbers(
     """`beside` are the other columns of numbers that are in use."""
     cells = plain(source.table[name])
     if _is_numeric(cells.type):
-        values = _as_floats(cells)
-        return Parsed(values, np.isnan(values), np.isinf(values))
+        return judged(_as_floats(cells))
     if not is_text(cells):
         return Parsed(np.full(len(cells), np.nan), flags(cells.is_null()), flags(cells.is_valid()))
     mark = reading.decimal or _decimal_mark(source, name, reading, beside, is_angle)
     if mark == ".":
         with contextlib.suppress(pa.ArrowInvalid):
-            values = _as_floats(cells)
-            return Parsed(values, np.isnan(values), np.isinf(values))
+            return judged(_as_floats(cells))
     cells = _tidy(cells)
     numbers = compute.if_else(matching(cells, number_pattern(mark)), cells, None)
     for old, new in ((_OTHER_MARK[mark], ""), (" ", ""), ("'", ""), ("+", ""), (mark, ".")):

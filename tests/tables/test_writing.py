@@ -181,7 +181,7 @@ def test_jobs_caps_the_threads_of_pictures(run, monkeypatch):
 def test_a_column_of_lists_is_as_many_features(run):
     vectors = [[0, 0, 1], [0, 0.5, 1], None, [9, 9, 9], [1, 2]]
     pd.DataFrame({"e": vectors}).to_json("in.jsonl", orient="records", lines=True)
-    assert run(f"cluster in.jsonl --columns e {FIT}").refused("line 5, column 'e'")
+    assert run(f"cluster in.jsonl --columns e {FIT}").refused("line 3, column 'e' is null")
     result = run(f"cluster in.jsonl --columns e {FIT} --skip-invalid -o - --clusters c.csv")
     assert result.labels == [0, 0, None, -1, None]
     assert pd.read_csv("c.csv")["e_1"].tolist() == [0.25]

@@ -6,6 +6,7 @@ import re
 import sys
 import warnings
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from densescan.cli.options import Options
 from densescan.cli.reading import choose_columns, reading_of
 from densescan.cli.summary import counted
 from densescan.inputs.parameters import positive_integer
+from densescan.tables.parsing.lists import holds_lists, usual_length
 from densescan.tables.source import Source
 
 
@@ -57,12 +59,14 @@ def run(options: Options) -> None:
     from densescan.dask.parquet import chunks_of, cluster_files
 
     chunks_of(paths[0], [])
-    with parquet.ParquetFile(paths[0]) as file:
+    with parquet.ParquetFile(paths[0], buffer_size=2**20, pre_buffer=False) as file:
         start = [batch for batch, _ in zip(file.iter_batches(1000), range(1), strict=False)]
         source = Source(str(paths[0]), pa.Table.from_batches(start, file.schema_arrow))
     metric = shared.stated_metric(options) or "euclidean"
     reading = reading_of(options)
     choice = choose_columns(source, options, reading, metric)
+    lists = [name for name in choice.features if holds_lists(source.table[name])]
+    choice = replace(choice, lengths={name: usual_length(source.table[name]) for name in lists})
     settings = {"eps": options.eps, "min_samples": options.min_samples, "metric": metric}
     if options.scheduler:
         connection = remote_client(options.scheduler)

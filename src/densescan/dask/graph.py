@@ -1,6 +1,8 @@
 """The task graph: sample and cut, then count, link, number and attach."""
 
+import contextlib
 import itertools
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import dask
@@ -73,20 +75,33 @@ def _in_order(frame: Any, columns: list[Any]) -> Any:
     return frame if list(frame.columns) == columns else frame[columns]
 
 
-def _as_points(block: Any) -> Array:
-    return np.asarray(as_matrix(block, least_rows=0))
+@contextlib.contextmanager
+def _naming_chunk(chunk: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"In chunk {chunk}, counting rows from its start: {error}") from None
+
+
+def _as_points(block: Any, chunk: int) -> Array:
+    if len(block) == 0:  # A column with no vectors cannot tell their width or type.
+        return np.empty((0, 1), np.float16)
+    with _naming_chunk(chunk):
+        points = np.asarray(as_matrix(block, short=True))
+    # Chunks may differ in type, and floats of any sizes join into one that the metrics read.
+    return points if points.dtype.kind == "f" else points.astype(np.float16)
 
 
 def _as_weights(block: Any, X: Array) -> Array | None:
     return None if block is None else check_weights(block, len(X), all_zero=True)
 
 
-def _unchanged(X: Array, size: int) -> Array:
+def _unchanged(X: Array, size: int, width: int) -> Array:
     if len(X) != size:
         raise ValueError(
             f"A chunk of X had {size:,} rows, and now has {len(X):,}. Persist X first."
         )
-    return X
+    return X.reshape(size, width)
 
 
 class Survey(NamedTuple):
@@ -98,13 +113,22 @@ class Survey(NamedTuple):
 
 def _survey(X: Array, weights: Any, metric: CompiledMetric, chunk: int, n_chunks: int) -> Survey:
     """Checks and samples a chunk."""
-    try:
+    with _naming_chunk(chunk):
         check_values(X, metric, ThreadPool(1))
         weights = _as_weights(weights, X)
-    except ValueError as error:
-        raise ValueError(f"In chunk {chunk}, counting rows from its start: {error}") from None
     places = sample_rows(len(X), max(_SAMPLE_VALUES // n_chunks // X.shape[1], _LEAST_SAMPLE))
     return Survey(len(X), weights is not None and not weights.any(), places, X[places])
+
+
+def _common_width(surveys: list[Survey]) -> int:
+    widths = {survey.sample.shape[1]: at for at, survey in enumerate(surveys) if survey.size}
+    (width, chunk), *others = widths.items()
+    for other_width, other in others:
+        raise ValueError(
+            f"The rows of chunk {other} have {other_width} numbers, but those of chunk {chunk} "
+            f"have {width}."
+        )
+    return width
 
 
 def _plan_cuts(
@@ -174,14 +198,15 @@ def label_blocks(
     formula, eps = settings.metric.compiled, settings.metric.check_eps(eps)
     assert formula
     _check_current_workers()
-    points = [delayed(_as_points)(block) for block in blocks]
+    points = [delayed(_as_points)(block, at) for at, block in enumerate(blocks)]
     surveys = dask.compute(
         *(delayed(_survey)(X, weights[at], formula, at, len(points)) for at, X in enumerate(points))
     )
-    sizes, width = [survey.size for survey in surveys], surveys[0].sample.shape[1]
+    sizes = [survey.size for survey in surveys]
     starts = np.array([0, *itertools.accumulate(sizes)])
     if starts[-1] == 0:
         raise NoRows("X has no rows.")
+    width = _common_width(surveys)
     if all(survey.weightless for survey in surveys):
         raise ValueError(ALL_WEIGHTS_ZERO)
     if n_parts is None:
@@ -192,7 +217,7 @@ def label_blocks(
     pieces = [
         layer.call(
             work.split,
-            layer.call(_unchanged, X, size),
+            layer.call(_unchanged, X, size, width),
             layer.call(_as_weights, given, X),
             start,
             cut,
@@ -209,6 +234,15 @@ def label_blocks(
         for at, size in enumerate(sizes)
     ]
     return layer.finish(results, [*points, *weights]), sizes
+
+
+def _check_not_text(frame: Any) -> None:
+    kinds = [frame.dtype] if frame.ndim == 1 else list(frame.dtypes)
+    if len(kinds) == 1 and str(kinds[0]).startswith("str"):
+        raise ValueError(
+            "X holds text, not numbers. Dask turns a pandas column of arrays into text, unless "
+            "the frame is made under dask.config.set({'dataframe.convert-string': False})."
+        )
 
 
 def dbscan(
@@ -228,7 +262,7 @@ def dbscan(
     Parameters
     ----------
     X : Dask array or DataFrame of shape (n_samples, n_features)
-        The points.
+        The points. It may also be one column with a vector in each cell.
     eps : float or str
         Two points are neighbours when their distance is at most `eps`.
     min_samples : int, default=5
@@ -248,9 +282,11 @@ def dbscan(
         Each row's cluster, or -1 for noise.
     """
     blocks = _row_blocks(latitude_first(X, metric), "X")
-    if X.ndim != 2:
+    if not isinstance(X, da.Array):  # It may be one column, with a vector in each cell.
+        _check_not_text(X)
+    elif X.ndim != 2:
         raise ValueError(f"X must have rows and columns, but it has {X.ndim} dimensions.")
-    if isinstance(X.shape[1], int):
+    if X.ndim == 2 and isinstance(X.shape[1], int):
         check_shape((1, X.shape[1]), "X", 1)  # Rows have no limit here.
     if (
         isinstance(X, da.Array)

@@ -19,9 +19,10 @@ from densescan.dask.graph import NoRows, label_blocks
 from densescan.runtime.arrays import Array, Int64s
 from densescan.tables.columns import hemisphere_columns
 from densescan.tables.extract import Choice, Extract, extract
+from densescan.tables.formats.parquet_files import read_groups, write_parquet
 from densescan.tables.parsing.cells import is_text, plain
 from densescan.tables.roles import ROLES, labelled, roles_of
-from densescan.tables.source import Reading, Source
+from densescan.tables.source import Output, Reading, Source
 
 _CHUNK_BYTES = 32_000_000
 
@@ -35,8 +36,9 @@ class Chunk:
         with parquet.ParquetFile(self.path) as file:
             signs = hemisphere_columns(file.schema_arrow.names, choice.features)
             columns = None if whole or choice.where or signs else list(set(choice.measures))
-            table = file.read_row_groups(self.row_groups, columns, use_threads=False)
             first = sum(file.metadata.row_group(at).num_rows for at in range(self.row_groups[0]))
+        with open(self.path, "rb") as data:
+            table = read_groups(data, self.row_groups, columns, threads=False)
         for name in choice.measures if reading.decimal is None else ():
             if is_text(plain(table[name])):  # Each chunk might take 1.234 in its own way.
                 raise ValueError(
@@ -60,15 +62,9 @@ def chunks_of(path: Path, columns: list[str]) -> list[Chunk]:
     return [Chunk(str(path.absolute()), tuple(numbers[at : at + step])) for at in numbers[::step]]
 
 
-def _read(chunk: Chunk, choice: Choice, reading: Reading) -> Array:
-    """The points, with any weights as a last column."""
+def _read(chunk: Chunk, choice: Choice, reading: Reading) -> tuple[Array, Array | None]:
     data = chunk.read(choice, reading, whole=False)
-    block = data.X if data.weights is None else np.column_stack([data.X, data.weights])
-    return block.astype(np.float64, copy=False)
-
-
-def _read_weights(block: Array) -> Array:
-    return block[:, -1]
+    return data.X, data.weights
 
 
 def _write(
@@ -77,7 +73,7 @@ def _write(
     """Returns the count of each role, and the number of clusters up to the highest seen."""
     data, (core, labels) = chunk.read(choice, reading, whole=True), result
     roles = roles_of(labels, core)
-    parquet.write_table(labelled(data.source.table, data.rows, labels, roles, np.int64), out)
+    write_parquet(Output(labelled(data.source.table, data.rows, labels, roles, np.int64)), out)
     counts = np.bincount(roles, minlength=len(ROLES))
     counts[ROLES.index("skipped")] = sum(data.skipped.values())
     return np.append(counts, labels.max(initial=-1) + 1)
@@ -104,8 +100,8 @@ def cluster_files(
     if not chunks:
         raise ValueError("The files have no rows.")
     blocks = [delayed(partial(_read, chunk, choice, reading))() for chunk in chunks]
-    weights = [delayed(_read_weights)(block) if weight else None for block in blocks]
-    points = [block[:, :-1] for block in blocks] if weight else blocks
+    weights = [block[1] if weight else None for block in blocks]
+    points = [block[0] for block in blocks]
     scratch = Path(tempfile.mkdtemp(prefix=f".{out.name}.partial-", dir=out.parent.resolve()))
     try:
         # Folders such as year=2025 hold a column, so the output keeps them.

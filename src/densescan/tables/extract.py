@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,8 @@ from densescan.tables.parsing.cells import (
     tidy_text,
 )
 from densescan.tables.parsing.dates import parse_times
-from densescan.tables.parsing.numbers import is_list_of_numbers, judged, parse_lists, parse_numbers
+from densescan.tables.parsing.lists import holds_lists, parse_lists
+from densescan.tables.parsing.numbers import judged, parse_numbers
 from densescan.tables.source import Reading, Source
 from densescan.tables.where import rows_where
 
@@ -48,6 +49,8 @@ class Choice:
     by: Sequence[str] = ()
     where: str | None = None
     skip_invalid: bool = False
+    # Of the lists in a column, where parts that are read apart must agree.
+    lengths: dict[str, int] = field(default_factory=dict)
 
     @property
     def measures(self) -> list[str]:
@@ -90,8 +93,8 @@ class Extract:
 
 def parse_measure(source: Source, name: str, choice: Choice, reading: Reading) -> Parsed:
     is_feature = name in choice.features
-    if is_feature and not choice.in_degrees and is_list_of_numbers(source.table[name]):
-        return parse_lists(source.table[name])
+    if is_feature and not choice.in_degrees and holds_lists(source.table[name]):
+        return parse_lists(source.table[name], choice.lengths.get(name))
     return parse_numbers(source, name, reading, choice.measures, choice.in_degrees and is_feature)
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -10,6 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from densescan.runtime.arrays import Array
+
+_SHOWN = 60  # Letters of a cell.
+_INFINITIES = (math.inf, -math.inf)
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,12 @@ class Source:
 
     def cell(self, row: int, name: str) -> str:
         """For a message."""
-        return f"column {name!r} is {str(self.table[name][row].as_py())[:60]!r}"
+        value = self.table[name][row].as_py()
+        if isinstance(value, list) and len(str(value)) > _SHOWN:
+            odd = [each for each in value if each is None or each in _INFINITIES or each != each]
+            detail = f" that holds {'null' if odd[0] is None else odd[0]}" if odd else ""
+            return f"column {name!r} is a list of {len(value)}{detail}"
+        return f"column {name!r} is {'null' if value is None else repr(str(value)[:_SHOWN])}"
 
     def doubt(self, row: int, name: str, problem: str) -> ValueError:
         return ValueError(f"{self.name}: {self.place(row)}, {self.cell(row, name)}, {problem}.")

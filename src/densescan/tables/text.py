@@ -1,12 +1,13 @@
 """Bytes that are text."""
 
+import contextlib
 import functools
 import gzip
 import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import charset_normalizer
 
@@ -14,6 +15,7 @@ STANDARD_STREAM = "-"
 MAX_LINE = 32_000_000
 TOO_LONG = f"is over {MAX_LINE // 10**6} MB, which is the limit"
 Line = tuple[int, str]  # With its number.
+_GZIP = b"\x1f\x8b"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # The first that fits: guessing by letters misreads.
 
 
@@ -57,9 +59,24 @@ class File:
             return sys.stdin.buffer.read()
         return None if self.path.is_file() else self.path.read_bytes()
 
+    @contextlib.contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """Unzipped, if it is zipped."""
+        with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as file:
+            zipped = file.read(2) == _GZIP
+            file.seek(0)
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=file)) if zipped else file
+
+    def stamp(self) -> tuple[int, int] | None:
+        """It changes when the file does."""
+        if self._piped is not None:
+            return None
+        status = self.path.stat()
+        return status.st_size, status.st_mtime_ns
+
     def read(self) -> bytes:
         data = self.path.read_bytes() if self._piped is None else self._piped
-        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+        data = gzip.decompress(data) if data.startswith(_GZIP) else data
         if not data or data.isspace():
             raise ValueError("it is empty")
         return data

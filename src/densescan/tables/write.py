@@ -88,7 +88,8 @@ def typed_column(data: Extract, at: int) -> Any:
     if in_use or not is_text(typed):
         with contextlib.suppress(ValueError, KeyError):  # Its mark is open, or its name shared.
             values, blank, bad, _ = parse_measure(source, name, choice, data.reading)
-            if not bad.any() and (in_use or np.array_equal(values, typed, equal_nan=True)):
+            usable = values.ndim == 1 and not bad.any()
+            if usable and (in_use or np.array_equal(values, typed, equal_nan=True)):
                 return pa.array(values, mask=blank)
     return cells
 

@@ -19,6 +19,7 @@ from densescan.tables.formats.json_files import (
     write_json_lines,
 )
 from densescan.tables.formats.lidar import read_cloud, write_cloud
+from densescan.tables.formats.parquet_files import read_parquet, write_parquet
 from densescan.tables.formats.workbooks import read_workbook
 from densescan.tables.source import Output, Reading, Source
 from densescan.tables.text import STANDARD_STREAM, File
@@ -32,19 +33,6 @@ class Format(NamedTuple):
     zipped: bool = False  # It may be written with .gz after its ending.
 
 
-def _read_parquet(file: File, reading: Reading) -> Source:
-    from pyarrow import parquet
-
-    with file.path.open("rb") as data:
-        return Source(file.name, parquet.ParquetFile(data).read())
-
-
-def _write_parquet(output: Output, file: BinaryIO) -> None:
-    from pyarrow import parquet
-
-    parquet.write_table(output.table, file)
-
-
 def _read_any_text(file: File, reading: Reading) -> Source:
     start = file.read()[:999].replace(b"\0", b"")
     is_json = re.match(rb'[\s\x80-\xff]*(\[\s*)?\{\s*["}]', start)
@@ -54,7 +42,7 @@ def _read_any_text(file: File, reading: Reading) -> Source:
 FORMATS = {
     ".csv": Format(read_delimited, partial(write_delimited, delimiter=","), False, zipped=True),
     ".tsv": Format(read_delimited, partial(write_delimited, delimiter="\t"), False, zipped=True),
-    ".parquet": Format(_read_parquet, _write_parquet),
+    ".parquet": Format(read_parquet, write_parquet),
     ".jsonl": Format(read_json_lines, write_json_lines, zipped=True),
     ".ndjson": Format(read_json_lines, write_json_lines, zipped=True),
     ".geojson": Format(read_json, write_geojson),

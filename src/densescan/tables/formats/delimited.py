@@ -13,7 +13,7 @@ from pyarrow import compute
 from pyarrow import csv as arrow_csv
 
 from densescan.runtime.threads import ThreadPool
-from densescan.tables.formats.json_files import as_flat
+from densescan.tables.formats.json_files import as_flat, rows_at_once
 from densescan.tables.layout.dialects import find_layout
 from densescan.tables.layout.records import Layout
 from densescan.tables.parsing.cells import SAMPLE, holds, is_text, matching, text_bytes
@@ -122,7 +122,7 @@ def _lines(
 def write_delimited(output: Output, file: BinaryIO, delimiter: str) -> None:
     """Cells that came from delimited text go back as they were. Other text is escaped."""
     names, escape = output.table.column_names, not (output.source and output.source.delimiter)
-    table = pa.table(list(map(as_flat, output.table.columns)), names)
+    table = output.table
     file.write(_lines([pa.array([name]) for name in names], delimiter, escape))
     # Between commas, a bare 1.234 would be read as having decimals, whatever it had meant.
     in_quotes = set()
@@ -133,10 +133,12 @@ def write_delimited(output: Output, file: BinaryIO, delimiter: str) -> None:
                 (at, cells) for at, cells in enumerate(table.columns[:-2]) if holds(cells, ".")
             )
             in_quotes = {at for at, cells in pointed if matching(cells, DOUBTFUL).any()}
-    batches = [batch for batch in table.to_batches(_WRITE_ROWS) if len(batch)]
+
+    def lines(batch: pa.RecordBatch) -> Any:
+        return _lines(list(map(as_flat, batch.columns)), delimiter, escape, in_quotes)
+
+    batches = [batch for batch in table.to_batches(rows_at_once(table, _WRITE_ROWS)) if len(batch)]
     with ThreadPool(pa.cpu_count() if len(batches) > 1 else 1) as pool:
         while batches:
             turn, batches = batches[: 4 * pool.size], batches[4 * pool.size :]
-            file.writelines(
-                pool.map(lambda batch: _lines(batch.columns, delimiter, escape, in_quotes), turn)
-            )
+            file.writelines(pool.map(lines, turn))

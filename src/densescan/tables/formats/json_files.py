@@ -11,12 +11,15 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
+from densescan.tables.formats.json_vectors import split_vectors, vector_fields
 from densescan.tables.layout.grid import column_of
 from densescan.tables.parsing.cells import plain
+from densescan.tables.parsing.lists import is_list_of_numbers
 from densescan.tables.source import Output, Reading, Source, unused_names
 from densescan.tables.text import MAX_LINE, TOO_LONG, File, find_encoding, numbered_lines
 
 Record = dict[str, Any]
+_BATCH_BYTES = 2**21
 
 
 def _table(records: list[Record], also: Iterable[str] = ()) -> pa.Table:
@@ -48,7 +51,40 @@ def json_rows(name: str, lines: Iterable[tuple[int, str]], columns: Iterable[str
     )
 
 
+def _read_with_vectors(file: File) -> Source | None:
+    """None unless it is UTF-8 with long lists and nothing odd, which `json_rows` would name."""
+    stamp = file.stamp()
+    try:
+        with file.open() as data:
+            if not (fields := vector_fields(data.readline(MAX_LINE))):
+                return None
+            data.seek(0)
+            vectors, rests = split_vectors(data, fields)
+    except (ValueError, RecursionError):
+        return None
+    source = json_rows(file.name, rests)
+    if source.flaws or source.n_rows != len(vectors):
+        return None
+    table = source.table
+    for name in fields.names:
+        cut = table[name]
+        if cut.type != pa.bool_() or not cut.is_null().equals(vectors[name].is_null()):
+            return None
+        table = table.set_column(source.names.index(name), name, vectors[name])
+
+    def objects() -> Iterator[str]:
+        """Read again, because the text is larger than the numbers."""
+        if file.stamp() != stamp:
+            raise OSError(f"{file.name} has changed since it was read, so its labels may not fit.")
+        with file.open() as data:
+            yield from filter(None, (line.decode("utf-8-sig").strip() for line in data))
+
+    return replace(source, cells=table, objects=objects)
+
+
 def read_json_lines(file: File, reading: Reading) -> Source:
+    if reading.encoding is None and (source := _read_with_vectors(file)):
+        return source
     encoding, notes = find_encoding(data := file.read(), reading.encoding)
     source = json_rows(file.name, numbered_lines(io.BytesIO(data), encoding))
     for row, flaw in source.flaws.items():
@@ -130,6 +166,12 @@ def _plain(value: Any) -> Any:
 to_json = json.JSONEncoder(ensure_ascii=False, default=_plain).encode
 
 
+def rows_at_once(table: Any, most: int) -> int:
+    """How many rows to write at a time. As text or objects, lists of numbers grow tenfold."""
+    size = sum(cells.nbytes for cells in table.columns if is_list_of_numbers(cells))
+    return min(len(table) * _BATCH_BYTES // size + 1, most) if size else most
+
+
 def records_of(table: pa.Table) -> Iterator[Record]:
     columns = []
     for cells in table.columns:
@@ -141,7 +183,7 @@ def records_of(table: pa.Table) -> Iterator[Record]:
         columns.append(cells)
     names = table.column_names
     names = names if len(set(names)) == len(names) else unused_names([], *names)
-    for batch in pa.table(columns, names).to_batches(2**14):
+    for batch in pa.table(columns, names).to_batches(rows_at_once(table, 2**14)):
         yield from batch.to_pylist()
 
 
@@ -150,7 +192,8 @@ def as_flat(cells: Any) -> Any:
     kind = (cells := plain(cells)).type
     if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
         texts = (None if cell is None else to_json(cell).strip('"') for cell in cells.to_pylist())
-        return pa.chunked_array([pa.array(texts, pa.string())])
+        flat = pa.array(texts, pa.string())
+        return pa.chunked_array([flat]) if isinstance(cells, pa.ChunkedArray) else flat
     return cells
 
 

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from densescan.inputs.axis_names import folded
 from densescan.tables.parsing.cells import MISSING
-from densescan.tables.parsing.numbers import is_list_of_numbers, number_pattern
+from densescan.tables.parsing.lists import is_list_of_numbers
+from densescan.tables.parsing.numbers import number_pattern
 from densescan.tables.source import Reading
 
 SAMPLE_ROWS = 200

@@ -48,7 +48,9 @@ def holds(cells: Any, marks: str) -> bool:
 
 
 def plain(cells: Any) -> Any:
-    """Without dictionary encoding, and with text in the one type that every kernel takes."""
+    """Without dictionary encoding, and with text and tensors in types that every kernel takes."""
+    if isinstance(cells.type, pa.FixedShapeTensorType):
+        return cells.cast(cells.type.storage_type)
     if pa.types.is_dictionary(cells.type):
         cells = cells.cast(cells.type.value_type)
     return cells.cast(pa.large_string()) if cells.type == pa.string_view() else cells

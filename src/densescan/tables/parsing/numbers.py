@@ -107,7 +107,7 @@ def _decimal_mark(
     return mark
 
 
-def _as_floats(cells: Any) -> Array:
+def as_floats(cells: Any) -> Array:
     keep = cells.type == pa.float32()
     return np.asarray(cells if keep else cells.cast(pa.float64(), safe=False))
 
@@ -116,24 +116,9 @@ def judged(values: Array) -> Parsed:
     return Parsed(values, np.isnan(values), np.isinf(values))
 
 
-def _is_numeric(kind: pa.DataType) -> bool:
+def is_numeric(kind: pa.DataType) -> bool:
     tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean)
     return any(test(kind) for test in tests) or pa.types.is_null(kind)
-
-
-def is_list_of_numbers(cells: Any) -> bool:
-    return "list<" in str(cells.type) and _is_numeric(getattr(cells.type, "value_type", cells.type))
-
-
-def parse_lists(cells: Any) -> Parsed:
-    """A row of values for each cell. The commonest length is the right one."""
-    lengths = np.asarray(compute.list_value_length(cells).fill_null(0))
-    width = int(np.bincount(lengths[lengths > 0], minlength=2)[1:].argmax()) + 1
-    whole = _as_floats(compute.list_flatten(cells.filter(lengths == width))).reshape(-1, width)
-    values = np.full((len(cells), width), np.nan, whole.dtype)
-    values[lengths == width] = whole
-    bad = (lengths > 0) & ~np.isfinite(values).all(axis=1)
-    return Parsed(values, lengths == 0, bad, f"a list of {width} numbers")
 
 
 def parse_numbers(
@@ -141,17 +126,17 @@ def parse_numbers(
 ) -> Parsed:
     """`beside` are the other columns of numbers that are in use."""
     cells = plain(source.table[name])
-    if _is_numeric(cells.type):
-        return judged(_as_floats(cells))
+    if is_numeric(cells.type):
+        return judged(as_floats(cells))
     if not is_text(cells):
         return Parsed(np.full(len(cells), np.nan), flags(cells.is_null()), flags(cells.is_valid()))
     mark = reading.decimal or _decimal_mark(source, name, reading, beside, is_angle)
     if mark == ".":
         with contextlib.suppress(pa.ArrowInvalid):
-            return judged(_as_floats(cells))
+            return judged(as_floats(cells))
     cells = _tidy(cells)
     numbers = compute.if_else(matching(cells, number_pattern(mark)), cells, None)
     for old, new in ((_OTHER_MARK[mark], ""), (" ", ""), ("'", ""), ("+", ""), (mark, ".")):
         numbers = compute.replace_substring(numbers, old, new)
-    values, blank = _as_floats(numbers), flags(cells.is_null())
+    values, blank = as_floats(numbers), flags(cells.is_null())
     return Parsed(values, blank, ~(np.isfinite(values) | blank))

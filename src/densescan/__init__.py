@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from densescan.engine.distance import distance
     from densescan.engine.eps.sweep import Sweep, k_distances, suggest_eps, sweep
+    from densescan.engine.knn import knn
     from densescan.estimators.dbscan import DBSCAN, dbscan
     from densescan.estimators.hdbscan import HDBSCAN
     from densescan.estimators.loading import load
@@ -22,6 +23,7 @@ __all__ = [
     "dbscan",
     "distance",
     "k_distances",
+    "knn",
     "load",
     "suggest_eps",
     "sweep",
@@ -38,6 +40,7 @@ _HOMES = {
     "dbscan": "estimators.dbscan",
     "distance": "engine.distance",
     "k_distances": "engine.eps.sweep",
+    "knn": "engine.knn",
     "load": "estimators.loading",
     "suggest_eps": "engine.eps.sweep",
     "sweep": "engine.eps.sweep",

@@ -45,7 +45,9 @@ def markdown():
                 for other in Feature
                 if other in CONFLICTS.get(feature, ()) or feature in CONFLICTS.get(other, ())
             ]
-            name = feature if "=" in feature else feature[0].upper() + feature[1:]
+            name = (
+                feature if "=" in feature or feature == "knn" else feature[0].upper() + feature[1:]
+            )
             lines.append(f"| {name} | {', '.join(others)} | {metrics_of(feature)} |")
     return "\n".join(lines)
 

@@ -55,7 +55,7 @@ def test_within_and_nearest(name, container, kind, data, rng, n_rows, k):
 
         for radius in (eps, np.inf):
             lists = index.nearest(queries, NO_CONSTRAINTS, k, radius, pool)
-            for row, (apart, targets) in enumerate(zip(*lists.ascending(), strict=True)):
+            for row, (apart, targets) in enumerate(zip(*lists.sort(pool), strict=True)):
                 expected = np.argsort(D[row], kind="stable")[: min(k, np.sum(D[row] <= radius))]
                 assert_array_equal(targets[targets != NOBODY], expected)
                 assert_array_equal(apart[targets != NOBODY], D[row, expected])

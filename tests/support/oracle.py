@@ -89,3 +89,10 @@ def assert_textbook(model, near, weights=None):
     core, labels = flood(near, model.min_samples, weights)
     assert_array_equal(model.core_sample_indices_, core)
     assert_array_equal(model.labels_, labels)
+
+
+def assert_nearest(found, apart):
+    """`found` is what `knn` returns."""
+    expected = np.argsort(apart, kind="stable")[:, : found[0].shape[1]]
+    assert_array_equal(found[0], expected)
+    assert_array_equal(found[1], np.take_along_axis(apart, expected, 1))

@@ -76,6 +76,18 @@ def _add_density_options(parser: argparse.ArgumentParser) -> "argparse._Argument
         help="divide columns by their standard deviation or interquartile range",
     )
     add("--pca", type=int, metavar="N", help="keep N principal components")
+    add(
+        "--algorithm",
+        choices=["auto", "brute", "ivf"],
+        default="auto",
+        help="ivf is approximate, and far quicker on many rows of embeddings; the others are exact",
+    )
+    add(
+        "--recall",
+        type=float,
+        metavar="SHARE",
+        help=f"of the neighbours that ivf should find (default {DbscanParameters.recall})",
+    )
     add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
     return group
 

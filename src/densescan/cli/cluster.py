@@ -1,7 +1,6 @@
 """`densescan cluster`: label the rows of a file."""
 
 import math
-import sys
 from typing import Any
 
 from densescan.cli import options as shared
@@ -37,13 +36,15 @@ def _check_support(options: Options, on_dask: bool) -> None:
         return next((f"--{name.replace('_', '-')}" for name in names if getattr(options, name)), "")
 
     metric, method = shared.stated_metric(options) or "euclidean", f"--method {options.method}"
+    search = shared.search_options(options)
     settings = check_settings(
-        DbscanParameters(min_samples=options.min_samples, metric=metric, n_jobs=options.jobs)
+        DbscanParameters(min_samples=options.min_samples, metric=metric, **search)
     )
     if options.eps is not None:
         settings.metric.check_eps(options.eps)
     used: dict[Feature, bool | str] = {
         Feature.DASK: on_dask,
+        Feature.IVF: options.algorithm == "ivf" and "--algorithm ivf",
         Feature.TIMES: flag("time", "within"),
         Feature.GROUPS: flag("by"),
         Feature.WEIGHTS: flag("weight"),
@@ -92,8 +93,7 @@ def _fit(options: Options, data: Extract, X: Any, metric: str) -> Any:
     common = {
         "min_samples": options.min_samples,
         "metric": metric,
-        "n_jobs": options.jobs,
-        "verbose": sys.stderr.isatty(),
+        **shared.search_options(options),
     }
     least, eps = options.min_cluster_size or max(options.min_samples, 2), options.eps
     if options.method == "hdbscan":
@@ -139,6 +139,11 @@ def run(options: Options) -> None:
     warnings = list(summary.warnings_for(data, model.labels, has_eps))
     given = {name: value for name in _SETTINGS.split() if (value := getattr(options, name))}
     given |= {"metric": metric, "device": model.device}
+    if model.algorithm == "ivf":
+        given["algorithm"], counts["recall"] = "ivf", model.recall
+        lines.append(
+            f"The search was approximate, and found about {model.recall:.1%} of neighbours"
+        )
     if has_eps and options.eps is None:
         given["eps"] = eps
         lines.insert(1, f"Chose {shared.eps_option(eps, metric)}")

@@ -1,7 +1,5 @@
 """`densescan eps`: suggest an eps for a file."""
 
-import sys
-
 import pyarrow as pa
 
 from densescan.cli import options as shared
@@ -17,13 +15,12 @@ _FACTORS = (0.5, 0.7, 0.85, 1, 1.2, 1.5, 2)
 
 def run(options: Options) -> None:
     shared.check_column_options(options)
+    search = shared.search_options(options)
     check_destinations([options.file], [(options.plot, shared.picture_endings(options))])
     data, metric = read_features(options)
     _, X = transformed(options, data)
     with data.naming_cells():
-        swept = sweep(
-            X, options.min_samples, metric, n_jobs=options.jobs, verbose=sys.stderr.isatty()
-        )
+        swept = sweep(X, options.min_samples, metric, **search)
     eps = shared.rounded(swept.suggest_eps())
     table = pa.table(swept.table([shared.rounded(eps * factor) for factor in _FACTORS]))
     if options.plot:

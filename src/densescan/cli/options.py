@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from typing import Any
 
 Options = argparse.Namespace
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
@@ -30,6 +31,20 @@ def stated_metric(options: Options) -> str | None:
     if metric in ("geo", "haversine", "precomputed") and (options.scale or options.pca is not None):
         raise ValueError(f"--scale and --pca do not go with metric {metric}.")
     return metric
+
+
+def search_options(options: Options) -> dict[str, Any]:
+    """As the library's keywords."""
+    chosen = {
+        "algorithm": options.algorithm,
+        "n_jobs": options.jobs,
+        "verbose": sys.stderr.isatty(),
+    }
+    if options.recall is None:
+        return chosen
+    if options.algorithm != "ivf":
+        raise ValueError("--recall needs --algorithm ivf. Other searches find every neighbour.")
+    return chosen | {"recall": options.recall}
 
 
 def picture_endings(options: Options) -> tuple[str, ...]:

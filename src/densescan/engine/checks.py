@@ -32,18 +32,18 @@ def check_matrix_labels(X: Any, metric: object) -> None:
         )
 
 
-def check_width(method: str, width: int, expected: int) -> None:
+def check_width(method: str, width: int, expected: int, name: str = "X") -> None:
     if width != expected:
         raise ValueError(
-            f"X has {width} features, but {method} is expecting {expected} features as input."
+            f"{name} has {width} features, but {method} is expecting {expected} features as input."
         )
 
 
-def checked_rows(points: Matrix, settings: Settings, pool: ThreadPool) -> Matrix:
+def checked_rows(points: Matrix, settings: Settings, pool: ThreadPool, name: str = "X") -> Matrix:
     """As the searches take them."""
     if is_sparse(points):
         settings.check_support({Feature.SPARSE: True})
-    check_values(points, settings.metric, pool)
+    check_values(points, settings.metric, pool, name)
     return settings.metric.tidied(points)
 
 

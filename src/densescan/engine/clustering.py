@@ -19,6 +19,7 @@ class Clustering:
 
     settings: Settings
     algorithm: str  # The search that ran.
+    recall: float = 1.0  # As "ivf" estimated it.
     labels: Int64s
     core_rows: Int64s
     weights: Doubles | None = None

@@ -62,7 +62,7 @@ def fit_optics(X: Any, given: OpticsParameters) -> OpticsModel:
         raise ParameterError(f"Specify an epsilon smaller than {max_eps}. Got {eps}.")
     with settings.pool() as pool:
         points, settings = checked_points(points, settings, pool)
-        reachability = Reachability(points, settings.metric, min_samples, settings.algorithm, pool)
+        reachability = Reachability(points, settings.metric, min_samples, settings.method, pool)
         ordering, cores = reachability.ordering(max_eps)
     if np.isinf(ordering.reachability).all():
         warn("All reachability values are inf. Set a larger max_eps, or every row is noise.")
@@ -86,7 +86,7 @@ def fit_optics(X: Any, given: OpticsParameters) -> OpticsModel:
         )
     return OpticsModel(
         settings=settings,
-        algorithm=reachability.algorithm,
+        algorithm=reachability.method.algorithm,
         X=points.copy(),
         labels=labels,
         core_distances=cores,

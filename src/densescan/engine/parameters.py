@@ -12,6 +12,8 @@ from typing import Any, TypeAlias, TypeVar, dataclass_transform
 Parameters = TypeVar("Parameters")
 Duration: TypeAlias = Any  # A number, text such as "30min", or any library's timedelta.
 
+ALGORITHMS = ("auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute", "ivf", "hnsw")
+
 
 @dataclass_transform(eq_default=False)
 def _with_init(cls: type[Parameters]) -> type[Parameters]:
@@ -41,6 +43,7 @@ class DbscanParameters:
     periodic: Sequence[float | None] | None = None
     time_eps: Duration | None = None
     verbose: bool = False
+    recall: float = 0.99
 
 
 @_with_init
@@ -60,6 +63,7 @@ class HdbscanParameters:
     store_centers: str | None = None
     copy: bool = True
     verbose: bool = False
+    recall: float = DbscanParameters.recall
 
 
 @_with_init

@@ -3,15 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from densescan.engine.parameters import DbscanParameters
+from densescan.engine.parameters import ALGORITHMS, DbscanParameters
 from densescan.engine.support import Feature, InUse, check_support
-from densescan.inputs.parameters import one_of, positive_integer, positive_number, thread_count
+from densescan.inputs.parameters import (
+    one_of,
+    positive_integer,
+    positive_number,
+    share,
+    thread_count,
+)
 from densescan.metrics.base import Metric
 from densescan.metrics.catalogue import make_metric
 from densescan.runtime.threads import ThreadPool
+from densescan.search.method import Method
 
-ALGORITHMS = ("auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute", "hnsw")
-_SEARCH_OPTIONS = {"p", "metric_params", "algorithm", "n_jobs", "verbose"}
+_SEARCH_OPTIONS = {"p", "metric_params", "algorithm", "recall", "n_jobs", "verbose"}
 
 
 @dataclass(frozen=True)
@@ -19,10 +25,15 @@ class Settings:
     min_samples: int
     metric: Metric
     algorithm: str
+    recall: float
     n_jobs: int | None
     verbose: bool
     batch_size: int | None
     is_periodic: bool
+
+    @property
+    def method(self) -> Method:
+        return Method(self.algorithm, self.recall)
 
     def pool(self) -> ThreadPool:
         return ThreadPool(self.n_jobs, self.verbose)
@@ -31,7 +42,11 @@ class Settings:
         return replace(self, metric=self.metric.fitted_to(X))
 
     def check_support(self, features: InUse) -> None:
-        own = {Feature.HNSW: self.algorithm == "hnsw", Feature.PERIODIC: self.is_periodic}
+        own = {
+            Feature.IVF: self.algorithm == "ivf",
+            Feature.HNSW: self.algorithm == "hnsw",
+            Feature.PERIODIC: self.is_periodic,
+        }
         check_support(self.metric, {**own, **features})
 
 
@@ -55,6 +70,7 @@ def check_settings(parameters: Any, min_samples: object = None) -> Settings:
         ),
         metric,
         one_of("algorithm", given("algorithm"), ALGORITHMS),
+        share("recall", given("recall")),
         thread_count(given("n_jobs")),
         bool(given("verbose")),
         None if batch_size is None else positive_integer("batch_size", batch_size),
@@ -64,10 +80,12 @@ def check_settings(parameters: Any, min_samples: object = None) -> Settings:
     return settings
 
 
-def function_settings(min_samples: int, metric: Any, options: dict[str, Any]) -> Settings:
+def function_settings(
+    min_samples: int, metric: Any, options: dict[str, Any], job: Feature = Feature.CHOOSING_EPS
+) -> Settings:
     """For `k_distances` and the other functions that take DBSCAN's search options by keyword."""
     if unknown := set(options) - _SEARCH_OPTIONS:
         raise TypeError(f"Unexpected arguments: {', '.join(sorted(unknown))}.")
     settings = check_settings(DbscanParameters(min_samples=min_samples, metric=metric, **options))
-    settings.check_support({Feature.CHOOSING_EPS: True})
+    settings.check_support({job: True})
     return settings

@@ -17,9 +17,11 @@ class Feature(enum.StrEnum):
     HDBSCAN = "HDBSCAN"
     OPTICS = "OPTICS"
     CHOOSING_EPS = "choosing eps"
+    KNN = "knn"
     STREAM = "A stream"
     GPU = "The GPU"
     DASK = "Dask"
+    IVF = "algorithm='ivf'"
     HNSW = "algorithm='hnsw'"
     PERIODIC = "periodic"
     SPARSE = "sparse input"
@@ -36,11 +38,13 @@ _NOT_WITH_CORE_DISTANCES = (F.HNSW, F.PERIODIC, F.TIMES, F.GROUPS, F.WEIGHTS)
 _FROM_CORE_DISTANCES = (F.HDBSCAN, F.OPTICS, F.CHOOSING_EPS)
 CONFLICTS = {
     F.HDBSCAN: _NOT_WITH_CORE_DISTANCES,
-    F.OPTICS: (*_NOT_WITH_CORE_DISTANCES, F.SAVING),
+    F.OPTICS: (*_NOT_WITH_CORE_DISTANCES, F.IVF, F.SAVING),
+    F.KNN: (F.HNSW,),
     F.CHOOSING_EPS: _NOT_WITH_CORE_DISTANCES,
     F.STREAM: (F.NEGATIVE_WEIGHTS,),
-    F.GPU: (*_FROM_CORE_DISTANCES, F.DASK, F.HNSW, F.PERIODIC, F.SPARSE, F.TIMES, F.GROUPS),
-    F.DASK: (*_FROM_CORE_DISTANCES, F.TIMES, F.GROUPS, F.SAVING, F.LOCAL_STEPS),
+    F.GPU: (*_FROM_CORE_DISTANCES, F.DASK, F.IVF, F.HNSW, F.PERIODIC, F.SPARSE, F.TIMES, F.GROUPS),
+    F.DASK: (*_FROM_CORE_DISTANCES, F.IVF, F.TIMES, F.GROUPS, F.SAVING, F.LOCAL_STEPS),
+    F.IVF: (F.SPARSE, F.NEGATIVE_WEIGHTS),
     F.HNSW: (F.SPARSE, F.TIMES, F.GROUPS, F.NEGATIVE_WEIGHTS),
     F.PERIODIC: (F.SPARSE,),
 }
@@ -49,6 +53,7 @@ TAKES_METRIC: dict[Feature, Callable[[Metric], bool]] = {
     F.STREAM: lambda metric: metric.compiled is not None and not metric.needs_fit,
     F.GPU: lambda metric: metric.runs_on_gpu and not metric.needs_fit,
     F.DASK: lambda metric: metric.compiled is not None and not metric.needs_fit,
+    F.IVF: lambda metric: metric.embeds_euclidean,
     F.HNSW: lambda metric: metric.embeds_euclidean,
     F.PERIODIC: lambda metric: metric.takes_periodic,
     F.SPARSE: lambda metric: metric.takes_sparse,

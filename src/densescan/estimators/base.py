@@ -1,6 +1,7 @@
 """What the estimators share."""
 
 import dataclasses
+import math
 import os
 from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar
@@ -77,6 +78,7 @@ class Predictor(Clusterer, Generic[Model]):
     def _adopt(self, model: Model) -> Self:
         self._model = model
         self.algorithm_ = model.algorithm
+        self.recall_ = math.nan if model.algorithm == "hnsw" else model.recall
         self.n_features_in_ = model.n_features
         return self
 

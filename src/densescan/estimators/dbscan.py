@@ -43,8 +43,11 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
         other name that scikit-learn takes, or a function of two rows.
     metric_params : dict, default=None
         The metric's own parameters, such as ``w``, ``p``, ``V`` or ``VI``, as in scikit-learn.
-    algorithm : {"auto", "grid", "kd_tree", "r_tree", "ball_tree", "brute", "hnsw"}, default="auto"
-        How neighbours are found. Only ``"hnsw"``, which is approximate, can change the labels.
+    algorithm : str, default="auto"
+        How neighbours are found. ``"auto"``, ``"grid"``, ``"kd_tree"``, ``"r_tree"``,
+        ``"ball_tree"`` and ``"brute"`` are exact, and give the same labels. ``"ivf"`` and
+        ``"hnsw"`` are approximate searches of wide rows, which may miss a neighbour but never
+        invent one.
     leaf_size : int, default=30
         It is accepted, as in scikit-learn, but has no effect. A leaf always has 32 points.
     p : float, default=None
@@ -67,6 +70,9 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
         ms, s, min, h, d or w.
     verbose : bool, default=False
         Whether to show a progress bar on standard error during steps of over half a second.
+    recall : float, default=0.99
+        The share of each row's neighbours that ``algorithm="ivf"`` should find, on average. It
+        measures a sample against the exact search, and works just hard enough.
 
     Attributes
     ----------
@@ -79,7 +85,11 @@ class DBSCAN(DbscanParameters, Predictor[DbscanModel]):
     eps_ : float
         The eps that was used, as a number.
     algorithm_ : str
-        The search that ran.
+        The search that ran. ``"ivf"`` gives way to an exact one where that is as quick, and where
+        too few rows have neighbours to measure recall.
+    recall_ : float
+        The share of neighbours that was found, as estimated from a sample. It is 1 for an exact
+        search, and NaN for ``"hnsw"``, which does not measure it.
     device_ : str
         Where it ran: "cpu", "cuda:N", or "interpreter" under ``TRITON_INTERPRET=1``.
     n_features_in_ : int

@@ -41,6 +41,9 @@ class HDBSCAN(HdbscanParameters, Predictor[HdbscanModel]):
         Which centres of the clusters to compute.
     copy : bool, default=True
         It is accepted, as in scikit-learn, but the input is never changed.
+    recall : float, default=0.99
+        The share of each row's `min_samples` nearest neighbours that ``algorithm="ivf"`` should
+        find. The spanning tree is then approximate too.
 
     Attributes
     ----------
@@ -55,7 +58,7 @@ class HDBSCAN(HdbscanParameters, Predictor[HdbscanModel]):
         them, and no farther than the median row's level or the next cluster.
     centroids_, medoids_ : ndarray of shape (n_clusters, n_features)
         The centres that `store_centers` asks for.
-    algorithm_, n_features_in_, feature_names_in_
+    algorithm_, recall_, n_features_in_, feature_names_in_
         As for `DBSCAN`.
 
     References

@@ -53,6 +53,12 @@ def positive_number(name: str, value: object) -> float:
     return float(value)
 
 
+def share(name: str, value: object) -> float:
+    if positive_number(name, value) > 1:
+        raise ParameterError(f"{name} must be above 0 and at most 1, but is {value}.")
+    return positive_number(name, value)
+
+
 def positive_integer(name: str, value: object) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
         raise ParameterError(f"{name} must be a whole number of at least 1, but is {value!r}.")

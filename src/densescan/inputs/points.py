@@ -128,10 +128,10 @@ def _tidy_sparse(name: str, X: Any) -> Matrix:
     return rows
 
 
-def as_queries(X: Any, width: int, short: bool = False) -> Matrix:
+def as_queries(X: Any, width: int, short: bool = False, name: str = "X") -> Matrix:
     """Rows that come after a fit. There may be none, and then an empty list will do."""
     rows = np.empty((0, width)) if isinstance(X, list) and not X else X
-    return as_matrix(rows, least_rows=0, short=short)
+    return as_matrix(rows, name, 0, short)
 
 
 def copy_rows(X: Matrix, rows: Int64s, pool: ThreadPool) -> Matrix:
@@ -162,7 +162,7 @@ def as_sparse(X: Matrix) -> Matrix:
 def check_shape(shape: tuple[int, ...], name: str, least_rows: int, sparse: bool = False) -> None:
     if len(shape) != 2:
         raise ValueError(
-            f"X must have a row per point and a column per feature, but has shape {shape}. "
+            f"{name} must have a row per point and a column per feature, but has shape {shape}. "
             "Reshape your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one point."
         )
     n_rows, width = shape

@@ -9,7 +9,7 @@ from numba import typeof, types
 from numba.extending import intrinsic
 
 from densescan.metrics.formulas import EUCLIDEAN, Formula, Rows, as_rows, measure
-from densescan.runtime.arrays import Array, Doubles
+from densescan.runtime.arrays import Array, Doubles, Int32s
 from densescan.runtime.jit.borrowed import Borrowed, borrow
 from densescan.runtime.jit.compiler import callback, inline, kernel
 from densescan.runtime.jit.internals import global_compiler_lock
@@ -20,9 +20,12 @@ class ExactDistances(NamedTuple):
     formula: Formula
     queries: Rows
     targets: Rows
+    order: Int32s = np.empty(0, np.int32)  # If not empty, row i on either side means `order[i]`.
 
 
 def _distance(exact: ExactDistances, query_row: int, target_row: int) -> float:
+    if len(exact.order):
+        query_row, target_row = exact.order[query_row], exact.order[target_row]
     return measure(exact.formula, exact.queries, query_row, exact.targets, target_row)
 
 

@@ -12,6 +12,7 @@ from densescan.metrics.cells import CELL_TYPES, read_cell, read_cells
 from densescan.runtime.arrays import Array, Doubles, frozen
 from densescan.runtime.jit.compiler import inline, subroutine
 from densescan.runtime.jit.lanes import LANES, Vector, add_in_order, magnitude
+from densescan.runtime.jit.machine import lanes_in
 
 Numbers = Vector  # One number, or a vector of them.
 
@@ -204,7 +205,11 @@ def _haversine(a: Rows, i: int, b: Rows, j: int, radians_per_unit: float) -> flo
 @subroutine
 def _jaccard(a: Rows, i: int, b: Rows, j: int) -> float:
     differing = union = 0
-    for column in range(a.width):
+    for column in range(0, _tail(a), LANES):
+        set_a, set_b = _cells(a, i, column) != 0, _cells(b, j, column) != 0
+        differing += lanes_in(set_a ^ set_b)
+        union += lanes_in(set_a | set_b)
+    for column in range(_tail(a), a.width):
         in_a, in_b = cell(a, i, column) != 0, cell(b, j, column) != 0
         differing += in_a ^ in_b
         union += in_a | in_b

@@ -53,3 +53,7 @@ def sample_rows(count: int, size: int) -> Int64s:
 def as_masks(flags: Array) -> Masks:
     """Pack flags into 32-bit masks, one bit for each."""
     return np.packbits(flags, bitorder="little").view("<u4")
+
+
+def as_flags(masks: Masks) -> Array:
+    return np.unpackbits(masks.view(np.uint8), bitorder="little").view(bool)

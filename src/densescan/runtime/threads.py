@@ -1,6 +1,8 @@
 """The thread pool of one job. Its threads end with the job, so `fork` has nothing to break."""
 
 import functools
+import math
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
@@ -19,6 +21,25 @@ _WORTH_BALANCING = 1_000_000
 _LONGEST_TASK = 8_000_000
 _TASKS_PER_THREAD = 4
 _SIGNAL_CHECK_SECONDS = 0.1
+_FORECAST_SECONDS = 2  # How long a step is watched before its pace is believed.
+
+
+class _Pace:
+    """Times a step from its first progress on, which leaves out any compiling."""
+
+    def __init__(self) -> None:
+        self._first_time, self._first_share = 0.0, 0.0
+
+    def whole_step(self, share: float) -> float | None:
+        """Its expected seconds, the first time that they can be told."""
+        now = time.monotonic()
+        if not self._first_share:
+            self._first_time, self._first_share = now, share
+        elif now - self._first_time > _FORECAST_SECONDS and share > self._first_share:
+            seconds = (now - self._first_time) / (share - self._first_share)
+            self._first_share = math.inf
+            return seconds
+        return None
 
 
 class ThreadPool:
@@ -27,6 +48,8 @@ class ThreadPool:
     def __init__(self, n_jobs: int | None = None, verbose: bool = False) -> None:
         self._n_jobs, self._verbose = n_jobs, verbose
         self._workers: dict[int, ThreadPoolExecutor] = {}  # By share of the cores.
+        # Is told, once for each long step, the seconds that it still needs and those in all.
+        self.forecast: Callable[[float, float], None] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -61,7 +84,9 @@ class ThreadPool:
         wanted = int(work // _WORTH_A_THREAD)
         return min(wanted, self.size) if wanted > 1 else 1
 
-    def split(self, task: Callable[[int, int], object], count: int, work_each: float) -> None:
+    def split(
+        self, task: Callable[[int, int], object], count: int, work_each: float, label: str = ""
+    ) -> None:
         """Call `task(start, stop)` on stretches that cover `range(count)`."""
         work = count * work_each
         threads = self.threads_for(work)
@@ -69,7 +94,9 @@ class ThreadPool:
         pieces = max(int(work // _LONGEST_TASK), 1 if threads == 1 else threads * shares)
         step = max(-(-count // pieces), 1)
         starts = range(0, count, step)
-        self.run([functools.partial(task, at, min(at + step, count)) for at in starts], threads)
+        self.run(
+            [functools.partial(task, at, min(at + step, count)) for at in starts], threads, label
+        )
 
     def fill(self, *arrays_and_values: tuple[Array, float]) -> None:
         """Fill arrays of one size, each with its value."""
@@ -135,11 +162,13 @@ class ThreadPool:
         self, task: Callable[[], object], threads: int, label: str, share_done: Callable[[], float]
     ) -> None:
         """Run a task on each thread. The caller only waits, and so hears Ctrl-C."""
-        workers = self._hand_out(task, threads)
+        workers, pace = self._hand_out(task, threads), _Pace()
         with progress_bar(label if self._verbose else "") as show:
             while workers:
                 done, running = wait(workers, _SIGNAL_CHECK_SECONDS, FIRST_EXCEPTION)
                 for worker in done:
                     worker.result()
                 show(share_done())
+                if self.forecast and (seconds := pace.whole_step(share_done())):
+                    self.forecast((1 - share_done()) * seconds, seconds)
                 workers = list(running)

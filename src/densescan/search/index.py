@@ -13,17 +13,22 @@ import math
 import numpy as np
 
 from densescan.inputs.constraints import NO_CONSTRAINTS, Constraints
-from densescan.inputs.points import as_sparse, is_sparse
+from densescan.inputs.points import as_dense, as_sparse, is_sparse
 from densescan.metrics.base import CompiledMetric, Metric
 from densescan.runtime.arrays import Array, Matrix, frozen, sample_rows
+from densescan.runtime.jit.lanes import LANES
 from densescan.runtime.threads import ThreadPool
+from densescan.search.ivf.effort import measure_effort
 from densescan.search.knn.in_graph import GraphIndex
 from densescan.search.knn.in_tree import TreeIndex
-from densescan.search.tree.plan import plan_search
+from densescan.search.method import Method
+from densescan.search.tree.plan import Plan, plan_search
 
 Index = TreeIndex | GraphIndex
 
 _WIDE, _PROBE = 128, 32
+_AUTO = Method()
+_WORTH_PARTS = 4096  # Queries. Fewer are answered before the parts would be ready.
 
 
 def densified(X: Matrix, metric: Metric) -> Matrix:
@@ -50,6 +55,13 @@ def _typical_kth_distance(X: Array, metric: CompiledMetric, k: int) -> float:
     return guess if 0 < guess < math.inf else 1.0
 
 
+def _gains_from_parts(plan: Plan) -> bool:
+    """Where boxes are of no use, parts at least bring a row's few neighbours together."""
+    if plan.projection is None or len(plan.constraint_limits):
+        return False
+    return not plan.projection.boxes_prune and plan.projection.near_share < 1 / LANES
+
+
 def build_index(
     X: Matrix,
     metric: Metric,
@@ -58,17 +70,23 @@ def build_index(
     eps: float = math.inf,
     k: int = 0,
     constraints: Constraints = NO_CONSTRAINTS,
-    algorithm: str = "auto",
+    method: Method = _AUTO,
     batch_size: int | None = None,
     enough: float = math.inf,
     merge_duplicates: bool = False,
+    queries: Matrix | None = None,
 ) -> Index:
     """`eps`, `k` and `enough` describe the queries to come, and affect only their speed.
 
     They are the radius, the number of nearest neighbours, and the count at which a range query
     may stop. With `merge_duplicates`, a query may find only the first of identical rows.
+
+    Under "ivf", the index aims at the method's recall for these `queries`, by default its own rows.
     """
-    X = densified(X, metric)
+    X, (algorithm, recall) = densified(X, metric), method
+    few_queries = queries is not None and queries.shape[0] < _WORTH_PARTS
+    if algorithm == "hnsw" or (algorithm == "ivf" and (recall == 1 or few_queries)):
+        algorithm = "auto"
     compiled = metric.compiled_for(X)
     if compiled is None or is_sparse(X):
         return GraphIndex(X, metric, constraints, eps)
@@ -80,6 +98,11 @@ def build_index(
     if algorithm in ("auto", "brute") and compiled.prefers_all_pairs(X, radius, unbounded):
         # In column order, so that `matrix` can read many rows' cells with one load.
         return GraphIndex(np.asfortranarray(X, np.float64), metric, constraints, eps)
-    asked = "auto" if algorithm == "hnsw" else algorithm
-    plan = plan_search(X, constraints, compiled, radius, asked, batch_size, unbounded, enough)
-    return TreeIndex(frozen(X), constraints, plan, pool, merge_duplicates)
+    nearest = k if unbounded else 0
+    plan = plan_search(X, constraints, compiled, radius, algorithm, batch_size, nearest, enough)
+    in_parts = algorithm == "ivf" or (_gains_from_parts(plan) and len(X) >= _WORTH_PARTS)
+    index = TreeIndex(frozen(X), constraints, plan, pool, merge_duplicates, in_parts)
+    if algorithm == "ivf" and index.index.parts:
+        asking = index.targets if queries is None else as_dense(queries)
+        index.effort = measure_effort(index, asking, index.constraints, eps, k, recall, pool)
+    return index

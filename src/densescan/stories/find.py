@@ -16,6 +16,7 @@ from densescan.inputs.parameters import duration, positive_integer, positive_num
 from densescan.metrics.catalogue import make_metric
 from densescan.runtime.arrays import Array, Int64s
 from densescan.runtime.threads import ThreadPool
+from densescan.search.method import Method
 from densescan.stories.articles import check_articles
 from densescan.stories.copies import Originals
 from densescan.stories.embed import DEFAULT_MODEL, unit_vectors
@@ -75,7 +76,7 @@ def _candidate_pairs(vectors: Array, constraints: Constraints) -> tuple[Int64s, 
         for rows in _periods(constraints) if len(constraints.limits) else [np.arange(len(vectors))]:
             if len(rows) > 1:
                 near = Reachability(
-                    vectors[rows], metric, min(_NEIGHBOURS, len(rows)), "auto", pool
+                    vectors[rows], metric, min(_NEIGHBOURS, len(rows)), Method(), pool
                 )
                 pairs.append(rows[np.array(near.nearest_pairs())])
     a, b = np.hstack(pairs)

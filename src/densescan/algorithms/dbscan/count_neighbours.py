@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.algorithms.weights import Slices, weigh_cores
-from densescan.runtime.arrays import Array, Doubles, Masks, aligned, as_masks
+from densescan.runtime.arrays import Array, Doubles, Masks, aligned, as_flags, as_masks
 from densescan.runtime.jit.compiler import inline
 from densescan.runtime.jit.lanes import (
     LANES,
@@ -91,8 +91,7 @@ def _count(
     by_position = np.empty(0)
     if weights is not None:
         # Padding weighs nothing, and nor do the zero rows that a stream strikes from its tree.
-        present = np.unpackbits(targets.members[:n_leaves].view(np.uint8), bitorder="little")
-        by_position = weights[targets.rows] * present
+        by_position = weights[targets.rows] * as_flags(targets.members[:n_leaves])
         node_weights[:n_leaves] = by_position.reshape(-1, LANES).sum(axis=1)
     fold_up(targets, node_weights, np.add)
     totals = aligned((len(queries) * LANES,), np.float64)

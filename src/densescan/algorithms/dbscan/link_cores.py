@@ -55,9 +55,12 @@ class LinkVisitor(NamedTuple):
     lowest: Int32s  # [node]: the range of those roots among its core points
     highest: Int32s
     leaves_done: int  # Earlier rounds have linked leaves this close in the order.
+    by_roots: bool  # In an IVF search the probes, and not the roots, decide who searches.
 
     def narrow(self, leaf: int, lanes: int, node: int) -> int:
-        lanes &= self.core[leaf] & (load(self.roots, leaf * LANES) > self.lowest[node])
+        lanes &= self.core[leaf]
+        if self.by_roots or self.lowest[node] == _NONE:
+            lanes &= load(self.roots, leaf * LANES) > self.lowest[node]
         if not lanes or (node < len(self.core) and abs(node - leaf) <= self.leaves_done):
             return 0
         if self.lowest[node] == self.highest[node]:
@@ -135,9 +138,17 @@ def link_cores(
     pool.split(make_singletons, len(parents), 0.5)
     lowest, highest = np.full_like(tree.first_child, -1), np.zeros_like(tree.first_child)
     for scope, done in rounds:
-        visitor = LinkVisitor(core, parents, roots, lowest, highest, done)
+        visitor = LinkVisitor(
+            core,
+            parents,
+            roots,
+            lowest,
+            highest,
+            done,
+            not (search.is_probing and scope is Scope.ALL),
+        )
         if core.any():
-            walk(search, visitor, pool, "Linking cores", scope)
+            walk(search.each_pair_once(), visitor, pool, "Linking cores", scope)
         pool.split(functools.partial(_record_roots, visitor), len(core), LANES)
         fold_up(tree, lowest, np.minimum)
         fold_up(tree, highest, np.maximum)

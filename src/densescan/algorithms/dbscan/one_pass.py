@@ -15,6 +15,7 @@ from densescan.algorithms.dbscan.count_neighbours import find_obvious_cores
 from densescan.algorithms.dbscan.labels import NO_CLUSTER
 from densescan.algorithms.dbscan.link_cores import NEARBY_ROUNDS, lanes_with, link_cores
 from densescan.algorithms.union_find import find, unite
+from densescan.algorithms.weights import Slices
 from densescan.runtime.arrays import Int32s, Int64s
 from densescan.runtime.jit.compiler import inline, kernel
 from densescan.runtime.jit.lanes import LANES, Vector, lane_of, load
@@ -29,19 +30,23 @@ _FEW_FAMILIES = 8 * LANES * LANES  # With fewer rows, a search of Scope.FAMILY i
 _FEWEST_AXES = 8  # With fewer, walking three times costs less than keeping pairs.
 
 
-def suits_one_pass(search: Search, min_samples: float) -> bool:
+def suits_one_pass(search: Search, weights: Slices | None, min_samples: float) -> bool:
     is_wide = search.tiled or len(search.targets.origins) >= _FEWEST_AXES
-    return is_wide and min_samples <= _MOST_SAMPLES
+    return is_wide and weights is None and min_samples <= _MOST_SAMPLES
 
 
 @range_visitor
 class OnePassVisitor(NamedTuple):
-    """Of each pair, only the point with the higher rank searches for the other."""
+    """Of each pair, only the point with the higher rank searches for the other.
+
+    In an IVF search the probes decide that instead, so all rank above all targets.
+    """
 
     lacking: Int32s  # [position]: the neighbours that it still needs, if above 0
     parents: Int32s
     ranks: Int32s  # [position]: the position itself, or -1 for a point that does not search
-    lowest_ranks: Int32s  # [node]
+    target_ranks: Int32s
+    lowest_ranks: Int32s  # [node]: of those
     common_roots: Int32s  # [node]: the root that all its points shared at the start, or -1
     kept: Int32s  # [pair, end]
     n_kept: Int64s
@@ -53,7 +58,7 @@ class OnePassVisitor(NamedTuple):
         return lanes
 
     def candidates(self, query: int, target_leaf: int) -> int:
-        sought = load(self.ranks, target_leaf * LANES) < self.ranks[query]
+        sought = load(self.target_ranks, target_leaf * LANES) < self.ranks[query]
         return sought & ~lanes_with(self.parents, target_leaf, self.parents[query])
 
     def take_block(self, leaf: int, lanes: int, target_leaf: int, near: Vector) -> None:
@@ -111,15 +116,18 @@ def link_in_one_pass(
     # A component with most of the rows does not search, because the other points will find it.
     # Testing those against everything is less work than testing half of all pairs.
     sizes = np.bincount(parents)
-    if 2 * sizes.max() > n_rows > 1:
+    if 2 * sizes.max() > n_rows > 1 and not search.is_probing:
         ranks[parents == sizes.argmax()] = -1
     lowest = reduce_by_node(tree, parents[:n_rows], np.minimum)
     highest = reduce_by_node(tree, parents[:n_rows], np.maximum)
     common_roots = np.where(lowest == highest, lowest, np.int32(-1))
-    lowest_ranks = reduce_by_node(tree, ranks, np.minimum)
+    target_ranks = np.full_like(ranks, -1) if search.is_probing else ranks
+    lowest_ranks = reduce_by_node(tree, target_ranks, np.minimum)
     kept, n_kept = np.empty((lacking.sum(), 2), np.int32), np.zeros(1, np.int64)
-    visitor = OnePassVisitor(lacking, parents, ranks, lowest_ranks, common_roots, kept, n_kept)
-    walk(search, visitor, pool, "Finding neighbours")
+    visitor = OnePassVisitor(
+        lacking, parents, ranks, target_ranks, lowest_ranks, common_roots, kept, n_kept
+    )
+    walk(search.each_pair_once(), visitor, pool, "Finding neighbours", halved=ranks.min() >= 0)
     kept = kept[: n_kept[0]]
     pool.split(functools.partial(_link_kept, lacking, parents, kept), len(kept), 10)
     pool.split(functools.partial(_final_roots, lacking, parents, roots), len(roots), 3)

@@ -24,7 +24,7 @@ def run_passes(
     tree = search.targets
     by_row, borders = (aligned(tree.rows.shape, np.int32) for _ in range(2))
     pool.fill((by_row, NO_CLUSTER), (borders, NO_CLUSTER))
-    if weights is None and suits_one_pass(search, min_samples):
+    if suits_one_pass(search, weights, min_samples):
         roots, kept = link_in_one_pass(search, n_rows, int(min_samples), pool)
         found = labels.find_representatives(tree, roots, by_row, pool)
         attach_kept(kept, found.clusters, borders)

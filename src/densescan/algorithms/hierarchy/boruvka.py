@@ -1,4 +1,4 @@
-"""The minimum spanning tree of mutual reachability, by Borůvka's rounds.
+"""The steps of one of Borůvka's rounds, towards the minimum spanning tree of mutual reachability.
 
 An edge weighs the largest of its two core distances and its length over alpha. In each round every
 component finds its lightest edge out.
@@ -19,11 +19,10 @@ from densescan.runtime.threads import ThreadPool
 from densescan.search.knn.in_tree import SelfJoin
 from densescan.search.knn.lists import NearestLists
 from densescan.search.knn.visitor import RadiusScaling, knn_visitor, radius_for
-from densescan.search.tree.boxes import fold_up, reduce_by_node
+from densescan.search.tree.boxes import Tree, reduce_by_node
 from densescan.search.tree.visitor import Search
-from densescan.search.tree.walk import walk
 
-_IN_LIST, _LIST_USED_UP = -2, -1  # Whether a point's k-NN list may still hold an edge out.
+IN_LIST, _LIST_USED_UP = -2, -1  # Whether a point's k-NN list may still hold an edge out.
 
 
 class SpanningTree(NamedTuple):
@@ -37,11 +36,12 @@ class BoruvkaVisitor(NamedTuple):
 
     radii: Singles
     seeking: Masks  # [leaf]: the points that could still find their component a lighter edge
-    cores: Doubles  # [position], like the next four: the core distance
+    cores: Doubles  # [position], like the next five: the core distance
     components: Int32s
     floors: Doubles  # No edge out of the point is lighter.
+    list_floors: Doubles  # No edge that the point's list lacks is lighter.
     weights: Doubles  # Of the lightest edge known out of the point...
-    partners: Int32s  # ...and where it leads, or else _IN_LIST or _LIST_USED_UP.
+    partners: Int32s  # ...and where it leads, or else IN_LIST or _LIST_USED_UP.
     lightest: Doubles  # [component]
     lightest_bits: Int64s  # The same memory: positive floats sort as their bits do.
     lowest: Int32s  # [node]: the range of its components
@@ -92,7 +92,7 @@ def _consider(state: BoruvkaVisitor, point: int, other: int, weight: float) -> N
 def _set_radius(state: BoruvkaVisitor, point: int) -> bool:
     """Limit the point's search to its component's lightest edge, and say whether to search."""
     lightest = state.lightest[state.components[point]]
-    looking = state.floors[point] < lightest
+    looking = (state.floors[point] < lightest) & (state.list_floors[point] < lightest)
     state.radii[point] = radius_for(state.scaling, lightest * state.alpha) if looking else 0.0
     return looking
 
@@ -123,7 +123,7 @@ def _use_known_edges(
                 continue
             state.weights[point], state.partners[point] = math.inf, _LIST_USED_UP
             if partner == _LIST_USED_UP or state.floors[point] >= state.lightest[component]:
-                state.partners[point] = _LIST_USED_UP if partner == _LIST_USED_UP else _IN_LIST
+                state.partners[point] = _LIST_USED_UP if partner == _LIST_USED_UP else IN_LIST
                 continue
             best, least = 0, math.inf
             for rank in range(lists.targets.shape[1]):  # Branches here would be mispredicted.
@@ -140,7 +140,7 @@ def _use_known_edges(
 
 
 @kernel
-def _add_edges(state: BoruvkaVisitor, parents: Int32s, tree: SpanningTree, n_edges: int) -> int:
+def add_edges(state: BoruvkaVisitor, parents: Int32s, tree: SpanningTree, n_edges: int) -> int:
     """Add one edge for each component, and return the edges so far.
 
     With only one each, a cycle's edges all weigh the same, so any of them may be left out.
@@ -166,22 +166,27 @@ def _add_edges(state: BoruvkaVisitor, parents: Int32s, tree: SpanningTree, n_edg
     return n_edges
 
 
-def spanning_tree(
-    join: SelfJoin, cores: Doubles, lists: NearestLists, alpha: float, pool: ThreadPool
-) -> SpanningTree:
-    """The minimum spanning tree over the join's positions. `cores` are the core distances."""
+def use_known_edges(
+    state: BoruvkaVisitor, lists: NearestLists, tree: Tree, pool: ThreadPool
+) -> None:
+    task = functools.partial(_use_known_edges, state, lists, tree.members)
+    pool.split(task, tree.n_leaves, 10 * LANES)
+
+
+def first_state(join: SelfJoin, cores: Doubles, alpha: float) -> BoruvkaVisitor:
     size, tree = join.size, join.search.targets
     padded, n_leaves = len(tree.rows), tree.n_leaves
     cores = np.pad(cores, (0, padded - size), constant_values=np.inf)
     lightest = np.full(padded, np.inf)
-    state = BoruvkaVisitor(
+    return BoruvkaVisitor(
         radii=np.zeros(padded, np.float32),
         seeking=np.zeros(n_leaves, np.uint32),
         cores=cores,
         components=np.arange(padded, dtype=np.int32),
         floors=cores.copy(),
+        list_floors=cores.copy(),
         weights=np.full(padded, np.inf),
-        partners=np.full(padded, _IN_LIST, np.int32),
+        partners=np.full(padded, IN_LIST, np.int32),
         lightest=lightest,
         lightest_bits=lightest.view(np.int64),
         lowest=np.zeros_like(tree.first_child),
@@ -191,13 +196,3 @@ def spanning_tree(
         alpha=alpha,
         scaling=join.scaling,
     )
-    parents, n_edges = np.arange(size, dtype=np.int32), 0
-    spanning = SpanningTree(np.empty((size - 1, 2), np.int64), np.empty(size - 1))
-    while n_edges < size - 1:
-        task = functools.partial(_use_known_edges, state, lists, tree.members)
-        pool.split(task, n_leaves, 10 * LANES)
-        fold_up(tree, state.lowest, np.minimum)
-        fold_up(tree, state.highest, np.maximum)
-        walk(join.search, state, pool, "Building the spanning tree", effort=4)
-        n_edges = _add_edges(state, parents, spanning, n_edges)
-    return spanning

@@ -15,7 +15,7 @@ import numpy as np
 from densescan.runtime.arrays import Array, Doubles, Int32s, Int64s, Singles
 from densescan.runtime.jit.borrowed import borrow
 from densescan.runtime.jit.compiler import inline, kernel
-from densescan.runtime.jit.lanes import LANES, Vector, largest_of, load, where
+from densescan.runtime.jit.lanes import LANES, Vector, largest_of, load, smaller, where
 from densescan.runtime.jit.machine import signed
 from densescan.runtime.threads import ThreadPool
 from densescan.search.knn.in_tree import SelfJoin
@@ -81,8 +81,8 @@ class OpticsVisitor(NamedTuple):
     def node_radius(self, node: int) -> float:
         return self.node_radii[node]
 
-    def target_radii(self, target_leaf: int) -> Vector:
-        return load(self.open_radii, target_leaf * LANES)
+    def pair_radii(self, query: int, target_leaf: int) -> Vector:
+        return smaller(self.radii[query], load(self.open_radii, target_leaf * LANES))
 
     def candidates(self, query: int, target_leaf: int) -> int:
         first = target_leaf * LANES

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from densescan.algorithms.hierarchy.boruvka import SpanningTree, spanning_tree
+from densescan.algorithms.hierarchy.boruvka import SpanningTree
 from densescan.algorithms.hierarchy.dendrogram import Dendrogram, build_dendrogram
 from densescan.algorithms.hierarchy.optics import Ordering, order_points
 from densescan.algorithms.hierarchy.prim import prim_order
+from densescan.algorithms.hierarchy.spanning import spanning_tree
 from densescan.inputs.points import is_sparse
 from densescan.metrics.base import Metric
 from densescan.runtime.arrays import Doubles, Int64s, Matrix
@@ -14,6 +15,7 @@ from densescan.search.index import build_index, densified
 from densescan.search.knn.in_graph import GraphIndex
 from densescan.search.knn.in_tree import SelfJoin, TreeIndex
 from densescan.search.knn.lists import NOBODY, NearestLists
+from densescan.search.method import Method
 
 
 def _sparse_spanning_tree(distances: Matrix, cores: Doubles, alpha: float) -> SpanningTree:
@@ -41,9 +43,9 @@ class Reachability:
     A point is its own first neighbour.
     """
 
-    def __init__(self, X: Matrix, metric: Metric, k: int, algorithm: str, pool: ThreadPool) -> None:
+    def __init__(self, X: Matrix, metric: Metric, k: int, method: Method, pool: ThreadPool) -> None:
         self._X, self._metric, self._k, self._pool = densified(X, metric), metric, k, pool
-        self.size, self.algorithm = X.shape[0], algorithm
+        self.size, self.method = X.shape[0], method
         self._join = self._self_join(merge_duplicates=True)
 
     def _self_join(self, merge_duplicates: bool) -> SelfJoin | GraphIndex:
@@ -52,11 +54,11 @@ class Reachability:
             self._metric,
             self._pool,
             k=self._k,
-            algorithm=self.algorithm,
+            method=self.method,
             merge_duplicates=merge_duplicates,
         )
-        self.algorithm = index.algorithm
-        return SelfJoin(self._X, index) if isinstance(index, TreeIndex) else index
+        self.method = index.method
+        return SelfJoin(self._X, index, self._pool) if isinstance(index, TreeIndex) else index
 
     def core_distances(self, rows: Int64s) -> Doubles:
         join = self._join
@@ -99,7 +101,7 @@ class Reachability:
             tree, cores = SpanningTree(np.vstack([tree.ends, copies]), weights), cores[points]
         else:
             join.tabulate(self._pool)
-            lists, points = join.self_nearest(rows, self._k, self._pool), rows
+            lists, points = join.all_nearest(self._k, self._pool), rows
             cores = lists.distances[:, 0].copy()
             tree = self._graph_tree(join, cores, alpha)
         dendrogram = build_dendrogram(tree, cores)

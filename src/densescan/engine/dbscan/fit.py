@@ -10,6 +10,7 @@ from densescan.engine.checks import checked_rows
 from densescan.engine.dbscan.model import DbscanModel, gpu_engine
 from densescan.engine.dbscan.run import run_dbscan
 from densescan.engine.eps.choose import choose_eps
+from densescan.engine.forecast import watch_exact_search
 from densescan.engine.parameters import DbscanParameters
 from densescan.engine.settings import check_settings
 from densescan.engine.support import Feature
@@ -51,16 +52,19 @@ def fit_dbscan(
         weights = check_weights(sample_weight, points.shape[0])
         if weights is not None and weights.min() < 0:
             settings.check_support({Feature.NEGATIVE_WEIGHTS: True})
+        else:
+            watch_exact_search(points, settings, pool)
         constraints, scheme = check_constraints(times, groups, span, points.shape[0])
         settings = settings.fitted_to(points)
         eps = eps or choose_eps(points, settings, pool)
-        assignment, algorithm = run_dbscan(points, eps, settings, pool, weights, constraints)
+        assignment, method = run_dbscan(points, eps, settings, pool, weights, constraints)
         labels, core_rows, other_rows = number_clusters(assignment, pool)
         return DbscanModel(
             parameters=parameters,
             settings=settings,
             eps=eps,
-            algorithm=algorithm,
+            algorithm=method.algorithm,
+            recall=method.recall,
             labels=labels,
             core_rows=core_rows,
             core_points=copy_rows(points, core_rows, pool),

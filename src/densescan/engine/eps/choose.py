@@ -83,7 +83,7 @@ def choose_eps(X: Matrix, settings: Settings, pool: ThreadPool) -> float:
     metric.check_symmetric(X)
     whole = size <= _MOST_ROWS or metric.is_precomputed
     rows = sample_rows(size, _MOST_ROWS)
-    sample = Reachability(X if whole else X[rows], metric, k, settings.algorithm, pool)
+    sample = Reachability(X if whole else X[rows], metric, k, settings.method, pool)
     dendrogram = sample.dendrogram()[0]
     eps = best_eps(dendrogram, k, X.shape[1])
     if whole:
@@ -91,7 +91,7 @@ def choose_eps(X: Matrix, settings: Settings, pool: ThreadPool) -> float:
     # All rows are denser than the sample. Rows that are barely core in it show by how much.
     places = np.lexsort((dendrogram.rows, np.abs(dendrogram.cores - eps)))[:_PROBE_ROWS]
     places = places[np.argsort(dendrogram.rows[places])]
-    denser = Reachability(X, metric, k, settings.algorithm, pool).core_distances(
+    denser = Reachability(X, metric, k, settings.method, pool).core_distances(
         rows[dendrogram.rows[places]]
     )
     return eps * float(denser.sum() / dendrogram.cores[places].sum()) if denser.any() else eps

@@ -10,6 +10,7 @@ from densescan.algorithms.hierarchy.dendrogram import Borders, Dendrogram, cut
 from densescan.algorithms.hierarchy.reachability import Reachability
 from densescan.engine.checks import checked_points
 from densescan.engine.eps.choose import best_eps, choose_eps
+from densescan.engine.forecast import WITH_SPANNING_TREE, watch_exact_search
 from densescan.engine.settings import Settings, function_settings
 from densescan.inputs.parameters import positive_integer
 from densescan.runtime.arrays import Array, Doubles, Int64s, sample_rows
@@ -40,7 +41,7 @@ def k_distances(
     sample : int, default=None
         Measure only so many rows, spread evenly through `X`. Their neighbours come from all rows.
     **options
-        `p`, `metric_params`, `algorithm`, `n_jobs` and `verbose`, as for `DBSCAN`.
+        `p`, `metric_params`, `algorithm`, `recall`, `n_jobs` and `verbose`, as for `DBSCAN`.
 
     Returns
     -------
@@ -57,9 +58,10 @@ def k_distances(
     with settings.pool() as pool:
         points, settings = checked_points(X, settings, pool)
         size = points.shape[0]
+        watch_exact_search(points, settings, pool)
         rows = sample_rows(size, size if sample is None else positive_integer("sample", sample))
         return Reachability(
-            points, settings.metric, min_samples, settings.algorithm, pool
+            points, settings.metric, min_samples, settings.method, pool
         ).core_distances(rows)
 
 
@@ -78,7 +80,7 @@ def suggest_eps(X: Any, min_samples: int = 5, metric: Any = "euclidean", **optio
     metric : str or callable, default="euclidean"
         As for `DBSCAN`.
     **options
-        `p`, `metric_params`, `algorithm`, `n_jobs` and `verbose`, as for `DBSCAN`.
+        `p`, `metric_params`, `algorithm`, `recall`, `n_jobs` and `verbose`, as for `DBSCAN`.
 
     Returns
     -------
@@ -88,6 +90,7 @@ def suggest_eps(X: Any, min_samples: int = 5, metric: Any = "euclidean", **optio
     settings = function_settings(min_samples, metric, options)
     with settings.pool() as pool:
         points, settings = checked_points(X, settings, pool)
+        watch_exact_search(points, settings, pool, WITH_SPANNING_TREE)
         return choose_eps(points, settings, pool)
 
 
@@ -135,7 +138,7 @@ class Sweep:
         Returns
         -------
         labels : ndarray of shape (n_samples,)
-            Exactly the labels of ``DBSCAN(eps)``.
+            Exactly the labels of ``DBSCAN(eps)``, unless the sweep used ``algorithm="ivf"``.
         """
         radius = self._settings.metric.check_eps(eps)
         with self._settings.pool() as pool:
@@ -186,7 +189,7 @@ def sweep(X: Any, min_samples: int = 5, metric: Any = "euclidean", **options: An
     metric : str or callable, default="euclidean"
         As for `DBSCAN`.
     **options
-        `p`, `metric_params`, `algorithm`, `n_jobs` and `verbose`, as for `DBSCAN`.
+        `p`, `metric_params`, `algorithm`, `recall`, `n_jobs` and `verbose`, as for `DBSCAN`.
 
     Returns
     -------
@@ -204,8 +207,9 @@ def sweep(X: Any, min_samples: int = 5, metric: Any = "euclidean", **options: An
     with settings.pool() as pool:
         points, settings = checked_points(X, settings, pool)
         settings.metric.check_symmetric(points)
+        watch_exact_search(points, settings, pool, WITH_SPANNING_TREE)
         dendrogram, lists = Reachability(
-            points, settings.metric, min_samples, settings.algorithm, pool
+            points, settings.metric, min_samples, settings.method, pool
         ).dendrogram(with_lists=True)
     assert lists is not None
     reached = np.full(len(dendrogram.rows), np.inf)

@@ -9,6 +9,7 @@ from densescan.algorithms.hierarchy.dendrogram import Dendrogram
 from densescan.algorithms.hierarchy.reachability import Reachability
 from densescan.algorithms.hierarchy.select_clusters import level_limits, select_clusters
 from densescan.engine.checks import checked_points
+from densescan.engine.forecast import WITH_SPANNING_TREE, watch_exact_search
 from densescan.engine.hdbscan.model import HdbscanModel, row_kinds
 from densescan.engine.parameters import HdbscanParameters
 from densescan.engine.settings import Settings, check_settings
@@ -90,8 +91,10 @@ def fit_hdbscan(X: Any, given: HdbscanParameters) -> HdbscanModel:
             points[kinds == 0] if kinds.any() else points, settings, pool
         )
         metric, k = settings.metric, settings.min_samples
-        reachability = Reachability(points, metric, k, settings.algorithm, pool)
-        dendrogram = reachability.dendrogram(float(given.alpha))[0]
+        watch_exact_search(points, settings, pool, WITH_SPANNING_TREE)
+        reachability = Reachability(points, metric, k, settings.method, pool)
+        dendrogram, search = reachability.dendrogram(float(given.alpha))[0], reachability.method
+        del reachability  # Its index must go before the rows are copied.
     if metric.max_distance and is_sparse(points):
         dendrogram = _joined_at(dendrogram, metric.max_distance)
     if metric.is_precomputed:
@@ -108,7 +111,8 @@ def fit_hdbscan(X: Any, given: HdbscanParameters) -> HdbscanModel:
     return HdbscanModel(
         parameters=given,
         settings=settings,
-        algorithm=reachability.algorithm,
+        algorithm=search.algorithm,
+        recall=search.recall,
         X=points.copy(),
         labels=labels,
         core_distances=dendrogram.cores.take(places),

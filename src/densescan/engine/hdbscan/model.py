@@ -66,7 +66,7 @@ class HdbscanModel(Hierarchical):
         self._index = self._index or build_index(self.X, metric, pool, k=k, merge_duplicates=True)
         lists = self._index.nearest(X, NO_CONSTRAINTS, k, np.inf, pool)
         own_cores = kth_distances(lists, self._index.copies(), k)
-        distances, targets = lists.ascending()
+        distances, targets = lists.sort(pool)
         known, targets = targets != NOBODY, np.where(targets == NOBODY, 0, targets)
         reach = np.maximum(distances / self.parameters.alpha, self.core_distances[targets])
         reach = np.where(known, np.maximum(reach, own_cores[:, None]), np.inf)

@@ -226,7 +226,7 @@ def lane_numbers(typing: Any) -> Any:
 @intrinsic
 def convert(typing: Any, lanes: Any, dtype: Any) -> Any:
     """Each lane cast to a NumPy type. A float must lie within an integer type's range."""
-    result = LanesType(dtype.instance_type)
+    result = LanesType(dtype.dtype)
     source, target = _family(lanes), _family(result)
     wider = result.dtype.bitwidth > lanes.dtype.bitwidth
     if bool(source) != bool(target):
@@ -274,6 +274,18 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
         return call_llvm(builder, f"fmuladd.{_suffix(lanes)}", operands[0].type, *operands)
 
     return lanes(a, b, c), emit
+
+
+@intrinsic
+def subtract_product(typing: Any, c: Any, a: Any, b: Any) -> Any:
+    """`c - a * b`, likewise."""
+    lanes = _first_lanes(a, b, c)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        c, a, b = _operands(context, builder, signature.args, values)
+        return call_llvm(builder, f"fmuladd.{_suffix(lanes)}", c.type, builder.fneg(a), b, c)
+
+    return lanes(c, a, b), emit
 
 
 @intrinsic

@@ -35,6 +35,16 @@ float_bits = _to_int64(types.float64, lambda builder, value: builder.bitcast(val
 
 
 @intrinsic
+def item(typing: Any, array: Any, index: Any) -> Any:
+    """`array[index]`, without the instructions that would let the index be negative."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(address(context, builder, signature.args, values))
+
+    return array.dtype(array, index), emit
+
+
+@intrinsic
 def shared_read(typing: Any, array: Any, index: Any) -> Any:
     """`array[index]`, read afresh each time because other threads write it."""
 
@@ -70,6 +80,27 @@ def _atomic(operation: str) -> Any:
 # Each returns the element's previous value.
 atomic_add = _atomic("add")
 atomic_min = _atomic("min")
+
+
+@intrinsic
+def try_lock(typing: Any, locks: Any, index: Any) -> Any:
+    """Take a lock that is 0 while it is free, and say whether that worked."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer = address(context, builder, signature.args, values)
+        held = builder.atomic_rmw("xchg", pointer, ir.IntType(locks.dtype.bitwidth)(1), "acquire")
+        return builder.icmp_signed("==", held, held.type(0))
+
+    return types.boolean(locks, index), emit
+
+
+@intrinsic
+def unlock(typing: Any, locks: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        pointer, bits = address(context, builder, signature.args, values), locks.dtype.bitwidth
+        builder.store_atomic(ir.IntType(bits)(0), pointer, "release", bits // 8)
+
+    return types.void(locks, index), emit
 
 
 @intrinsic

@@ -14,6 +14,7 @@ from densescan.runtime.jit.compiler import kernel
 from densescan.runtime.threads import ThreadPool
 from densescan.search.graphs.edges import DenseGraph, Graph, PairwiseGraph, StoredGraph, for_blocks
 from densescan.search.knn.lists import LABEL, NOBODY, NearestLists, keep_if_nearer
+from densescan.search.method import Method
 
 _GROWTH = (1, 1.2, 1.5, 2, 4)
 
@@ -76,7 +77,7 @@ def _nearest_in_graph(
 class GraphIndex:
     """Sparse rows, given distances, and rows of which every pair is measured."""
 
-    algorithm = "brute"
+    method = Method("brute")
 
     def __init__(self, X: Matrix, metric: Metric, constraints: Constraints, eps: float) -> None:
         self._X, self._metric, self._constraints, self._eps = X, metric, constraints, eps
@@ -131,6 +132,9 @@ class GraphIndex:
         """For some of the indexed rows, each of which is its own nearest."""
         radii = self._radii(self.self_graph, rows, k, math.inf, pool)
         return _nearest_in_graph(self.self_graph, rows, k, radii, pool, None)
+
+    def all_nearest(self, k: int, pool: ThreadPool) -> NearestLists:
+        return self.self_nearest(np.arange(self._X.shape[0]), k, pool)
 
     def copies(self) -> None:
         """Duplicates are never merged here."""

@@ -11,12 +11,11 @@ import numpy as np
 
 from densescan.metrics.exact import exact_distance
 from densescan.runtime.arrays import Array, Doubles, Int64s, Masks, Singles, as_masks
-from densescan.runtime.jit.compiler import kernel
-from densescan.runtime.jit.lanes import LANES
+from densescan.runtime.jit.lanes import LANES, load
 from densescan.runtime.jit.machine import first_lane, signed
 from densescan.runtime.threads import ThreadPool
-from densescan.search.knn.lists import LABEL, query_blocks
-from densescan.search.knn.visitor import RadiusScaling, knn_visitor, radius_for
+from densescan.search.knn.lists import LABEL, affordable_length, query_blocks
+from densescan.search.knn.visitor import RadiusScaling, fill_radii, knn_visitor
 from densescan.search.tree.leaf_tests import FAR
 from densescan.search.tree.visitor import Scratch, Search
 from densescan.search.tree.walk import walk
@@ -28,6 +27,8 @@ _FEWEST, _NARROW, _ROWS_PER_NEIGHBOUR = 40, 8, 200
 
 def suits_gathering(search: Search, size: int, k: int) -> bool:
     """Gathering walks twice, which pays only where a walk is cheap beside the k neighbours."""
+    if search.is_probing or (search.tiled and k <= affordable_length(search)):
+        return False
     is_narrow = not search.tiled and len(search.targets.origins) <= _NARROW
     return _FEWEST <= k <= size and (is_narrow or k * _ROWS_PER_NEIGHBOUR >= size)
 
@@ -37,7 +38,7 @@ def thinned(search: Search, k: int) -> Search:
     tree, stride = search.targets, _EXPECTED * k / SAMPLED_NEIGHBOURS
     members = tree.members.copy()
     members[: tree.n_leaves] &= as_masks(np.arange(len(tree.rows)) % stride < 1)
-    return search._replace(targets=tree._replace(members=members))
+    return search._replace(targets=tree._replace(members=members), meets_most=False)
 
 
 @knn_visitor
@@ -56,24 +57,20 @@ class GatherVisitor(NamedTuple):
         while lanes:
             query = leaf * LANES + first_lane(lanes)
             pairs = search.targets.members[node] & ~signed(scratch.masks[FAR, first_lane(lanes)])
+            totals, radius = load(scratch.totals, (first_lane(lanes), 0)), self.radii[query]
+            within = search.test.also_near(totals, query, node, radius)
             lanes &= lanes - 1
             limit, below, last = self.limits[query], self.counts[query, 0], self.found.shape[1] - 1
             while pairs:
-                target = node * LANES + first_lane(pairs)
+                target, is_within = node * LANES + first_lane(pairs), within & pairs & -pairs
                 pairs &= pairs - 1
-                if search.test.bracket(query, target)[0] <= self.radii[query]:
+                if is_within or search.test.bracket(query, target)[0] <= radius:
                     is_self = query == target
                     distance = 0.0 if is_self else exact_distance(search.exact, query, target)
                     self.found[query - self.first, below if below < last else last] = distance
                     below += distance < limit
                     self.counts[query, 1] += distance == limit
             self.counts[query, 0] = below
-
-
-@kernel
-def _fill_radii(scaling: RadiusScaling, limits: Doubles, radii: Singles) -> None:
-    for query in range(len(limits)):
-        radii[query] = radius_for(scaling, limits[query])
 
 
 def _select(visitor: GatherVisitor, k: int, kth: Doubles, start: int, stop: int) -> None:
@@ -96,7 +93,7 @@ def gather_kth(
     """
     kth, counts = np.full(len(limits), np.nan), np.zeros((len(limits), 2), np.int64)
     radii, found = np.zeros(len(asking), np.float32), np.empty((0, _ROOM * k))
-    _fill_radii(scaling, limits, radii)
+    fill_radii(scaling, limits, radii)
     for batched, masks, block in query_blocks(search, asking, _ROOM * k):
         count = len(kth[block])
         found = found if len(found) >= count else np.empty((count, _ROOM * k))

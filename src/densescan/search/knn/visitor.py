@@ -8,8 +8,8 @@ import numpy as np
 from densescan.metrics.base import Reach, outer_radius
 from densescan.metrics.exact import exact_distance
 from densescan.metrics.norms import outer_limit
-from densescan.runtime.arrays import Singles
-from densescan.runtime.jit.compiler import Class, inline
+from densescan.runtime.arrays import Doubles, Singles
+from densescan.runtime.jit.compiler import Class, inline, kernel
 from densescan.runtime.jit.lanes import LANES, Vector, load, smaller, smallest_of, spread, where
 from densescan.runtime.jit.machine import first_lane, last_lane, signed
 from densescan.search.tree.leaf_tests import FAR, SLACK
@@ -31,6 +31,12 @@ def radius_for(scaling: RadiusScaling, distance: float) -> float:
     return outer_radius(scaling.reach, distance) * scaling.scale
 
 
+@kernel
+def fill_radii(scaling: RadiusScaling, distances: Doubles, radii: Singles) -> None:
+    for query in range(len(distances)):
+        radii[query] = radius_for(scaling, distances[query])
+
+
 class KnnVisitor(Visitor):
     """A visitor that is offered exact distances. It must have `radii`, and define `offer`."""
 
@@ -39,13 +45,20 @@ class KnnVisitor(Visitor):
     def offer(self, search: Search, query: int, target: int, distance: float) -> None:
         """Take one pair of positions. This may lower the query's radius."""
 
+    def examine(self, search: Search, query: int, target: int) -> None:
+        """Take a pair of positions that the leaf test could not rule out."""
+        if search.test.bracket(query, target)[0] <= self.radii[query]:
+            row, target_row = search.queries.rows[query], search.targets.rows[target]
+            distance = exact_distance(search.exact, signed(row), signed(target_row))
+            self.offer(search, query, target, distance)
+
     def node_radius(self, node: int) -> float:
         """No query from farther than this matters to the node's points."""
         return math.inf
 
-    def target_radii(self, target_leaf: int) -> Vector:
-        """The same for each point of a leaf."""
-        return math.inf
+    def pair_radii(self, query: int, target_leaf: int) -> Vector:
+        """How far the query looks for each point of a leaf."""
+        return spread(self.radii[query])
 
     def wants_copies(self) -> bool:
         """False if, of duplicate targets, only the one with the lowest row matters."""
@@ -67,11 +80,10 @@ class KnnVisitor(Visitor):
             lane = first_lane(lanes)
             lanes &= lanes - 1
             query, slack = leaf * LANES + lane, scratch.limits[SLACK, lane]
-            row, totals = signed(search.queries.rows[query]), load(scratch.totals, (lane, 0))
+            totals = load(scratch.totals, (lane, 0))
             pairs = members & self.candidates(query, node) & ~signed(scratch.masks[FAR, lane])
             while True:
-                radii = smaller(spread(self.radii[query]), self.target_radii(node))
-                pairs &= ~(totals > outer_limit(search.norm, radii + slack))
+                pairs &= ~(totals > outer_limit(search.norm, self.pair_radii(query, node) + slack))
                 if not pairs:
                     break
                 # The most promising target goes first, which usually rules out most of the rest.
@@ -81,10 +93,7 @@ class KnnVisitor(Visitor):
                     rows = where(copies, load(search.targets.rows, node * LANES), _NO_ROW)
                     best, pairs = first_lane(rows == smallest_of(rows)), pairs & ~copies
                 pairs &= ~(1 << best)
-                target_row = signed(search.targets.rows[node * LANES + best])
-                if search.test.bracket(row, target_row)[0] <= self.radii[query]:
-                    distance = exact_distance(search.exact, row, target_row)
-                    self.offer(search, query, node * LANES + best, distance)
+                self.examine(search, query, node * LANES + best)
 
 
 def _offer_first_duplicate(

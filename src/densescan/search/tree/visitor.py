@@ -9,9 +9,11 @@ A visitor is a NamedTuple, which cannot inherit. So a decorator, `@range_visitor
 
 from typing import NamedTuple
 
+import numpy as np
+
 from densescan.metrics.exact import ExactDistances, exact_distance
 from densescan.metrics.norms import Norm
-from densescan.runtime.arrays import Int64s, Masks, Singles
+from densescan.runtime.arrays import Int32s, Int64s, Masks, Singles
 from densescan.runtime.jit.compiler import Class, compiled_methods
 from densescan.runtime.jit.lanes import ALL_LANES, LANES, Vector, load, store, where
 from densescan.runtime.jit.machine import first_lane, signed
@@ -19,6 +21,21 @@ from densescan.search.tree.boxes import Tree
 from densescan.search.tree.constraint_tests import ConstraintTest, NoConstraintTest
 from densescan.search.tree.leaf_tests import FAR, NEAR, LeafTest
 from densescan.search.tree.ties import Corner, Ties, copies_of, corner_distance
+
+NEXT_LEAF, STOPPED = 0, 16  # Two counters that the threads share, on separate cache lines.
+TILE_LEAVES = 16  # A batch of wide queries.
+
+
+class Probes(NamedTuple):
+    """Confines each query to some parts of the targets. All empty in an exact search."""
+
+    part_starts: Int64s  # [part]: its first position, and then the end of the last
+    homes: Int32s  # [query]: its nearest part
+    wanted: Masks  # [part // 32, leaf, lane]: bit `part % 32` says whether the query searches it
+    one_end_only: bool = False  # Of two rows that probe each other, only the later searches.
+
+
+NO_PROBES = Probes(np.empty(0, np.int64), np.empty(0, np.int32), np.empty((0, 0, 0), np.uint32))
 
 
 class Search(NamedTuple):
@@ -39,6 +56,24 @@ class Search(NamedTuple):
     filters_decide: bool  # False where the tree holds only a projection of the points.
     batch_leaves: int
     tiled: bool  # Meet the targets 1,024 at a time, so that a batch finds them in the cache.
+    meets_most: bool  # Whether a query is tested against most targets, as boxes prune too little.
+    probes: Probes = NO_PROBES
+
+    # For Python only.
+    @property
+    def width(self) -> int:
+        return self.exact.targets.width
+
+    @property
+    def is_probing(self) -> bool:
+        return len(self.probes.part_starts) > 0
+
+    def each_pair_once(self) -> "Search":
+        """For a visitor that needs a pair from one end only. Probes decide which end that is."""
+        return self._replace(probes=self.probes._replace(one_end_only=self.is_probing))
+
+    def exactly(self) -> "Search":
+        return self._replace(probes=NO_PROBES, batch_leaves=min(self.batch_leaves, TILE_LEAVES))
 
 
 class Scratch(NamedTuple):
@@ -139,7 +174,7 @@ class RangeVisitor(Visitor):
                     target = first_lane(pairs & ~decided)
                     target_row = signed(search.targets.rows[node * LANES + target])
                     target_copies = copies_of(search.ties.copies, node, target)
-                    at_least, at_most = search.test.bracket(row, target_row)
+                    at_least, at_most = search.test.bracket(query, node * LANES + target)
                     if at_least <= search.maybe and (
                         at_most < search.sure
                         or exact_distance(search.exact, row, target_row) <= search.eps

@@ -26,12 +26,12 @@ from densescan.runtime.jit.lanes import (
 )
 from densescan.runtime.jit.machine import atomic_add, shared_read, signed
 from densescan.runtime.threads import ThreadPool
+from densescan.search.ivf.scan import new_queue, scan
 from densescan.search.tree.boxes import SLACK_PER_UNIT
 from densescan.search.tree.leaf_tests import INNER, NEAR, OUTER, SLACK, sort_pairs
 from densescan.search.tree.ties import OPAQUE, new_corner
-from densescan.search.tree.visitor import Scratch, Search, Visitor
+from densescan.search.tree.visitor import NEXT_LEAF, STOPPED, Scratch, Search, Visitor
 
-_NEXT_LEAF, _STOPPED = 0, 16  # Two counters that the threads share, on separate cache lines.
 BRIEF_WORK = 5e9  # Pairs times columns that take a fraction of a second even with no pruning.
 
 
@@ -218,13 +218,13 @@ def _walk(
     search, visitor, scratch = borrow(search), borrow(visitor), borrow(scratch)
     n_leaves = len(search.queries.offsets)
     while True:
-        start = atomic_add(shared, _NEXT_LEAF, search.batch_leaves)
+        start = atomic_add(shared, NEXT_LEAF, search.batch_leaves)
         if start >= n_leaves:
             return
         stop = start + search.batch_leaves
         for step in range(steps):
             for leaf in range(start, stop if stop < n_leaves else n_leaves):
-                if shared_read(shared, _STOPPED):
+                if shared_read(shared, STOPPED):
                     return
                 lanes = signed(search.queries.members[leaf])
                 _take_step(search, visitor, scratch, scope, leaf, lanes, step)
@@ -263,21 +263,30 @@ def walk(
     label: str,
     scope: Scope = Scope.ALL,
     effort: float = 1,
+    halved: bool = False,
 ) -> None:
     """Report each near pair in the scope to the `Visitor` once, unless it has declined the pair.
 
     `label` names the progress bar. `effort` is a query's work, relative to counting a few
-    neighbours, and decides how many threads start.
+    neighbours, and decides how many threads start. `halved` says that a query meets only the
+    targets before it, so that the work grows as the walk goes on.
     """
     n_leaves = search.targets.n_leaves
     steps = count_steps(search) if scope is Scope.ALL else 2 if scope is Scope.FAMILY else 1
-    shared = np.zeros(2 * _STOPPED, np.int64)
+    shared = np.zeros(2 * STOPPED, np.int64)
+    n_queries, columns = len(search.queries.rows), search.width
+    probing = search.is_probing and scope is Scope.ALL
 
     def task() -> None:
-        _walk(search, visitor, new_scratch(search), int(scope), steps, shared)
+        if probing:
+            scan(search, visitor, new_scratch(search), new_queue(), shared)
+        else:
+            _walk(search, visitor, new_scratch(search), int(scope), steps, shared)
 
-    n_queries = len(search.queries.rows)
-    columns = search.exact.targets.width
+    def share_done() -> float:
+        taken = max(shared[NEXT_LEAF] - threads * search.batch_leaves / 2, 0) * LANES / n_queries
+        return min(taken, 1) ** (2 if halved and not probing else 1)
+
     n_targets = n_leaves * LANES if scope is Scope.ALL else LANES * LANES
     leaves_met = min(1 if scope is Scope.OWN_LEAF else columns, 16, n_leaves / 2)
     each = 3 + columns * leaves_met + (n_targets / 16 if search.tiled else 0)
@@ -286,6 +295,6 @@ def walk(
         if n_queries * n_targets * columns * effort < BRIEF_WORK:
             pool.run([task] * threads, threads)
         else:
-            pool.supervise(task, threads, label, lambda: shared[_NEXT_LEAF] * LANES / n_queries)
+            pool.supervise(task, threads, label, share_done)
     finally:
-        shared[_STOPPED] = 1
+        shared[STOPPED] = 1

@@ -1,5 +1,7 @@
 """Synthetic inputs, each drawn from the generator that it is given, and real ones by file name."""
 
+import functools
+import gzip
 from pathlib import Path
 
 import numpy as np
@@ -60,6 +62,36 @@ class Real:
         frame = pd.read_parquet(folder / f"{self.name}.parquet", columns=self.columns)
         values = frame.drop(columns="label", errors="ignore").dropna().to_numpy(float)
         return np.ascontiguousarray(self.prepare(values))
+
+
+class Fashion(Real):
+    """All 70,000 images, from the folder or from where Debian's package puts them."""
+
+    def __init__(self):
+        super().__init__("fashion-mnist")
+
+    def load(self, folder):
+        folder = folder if (folder / self.name).is_dir() else Path("/usr/share/datasets")
+        files = [folder / self.name / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k")]
+        pixels = b"".join(gzip.decompress(file.read_bytes())[16:] for file in files)
+        return np.frombuffer(pixels, np.uint8).reshape(-1, 28 * 28).astype(np.float32)
+
+
+class Texts(Real):
+    """The titles and questions of several sets, embedded by the default model."""
+
+    def __init__(self):
+        super().__init__("texts")
+
+    @staticmethod
+    @functools.cache
+    def load(folder):
+        from densescan.stories.embed import DEFAULT_MODEL, unit_vectors
+
+        names = "text_stackoverflow text_banking77 news_uci_contiguous news_googlenews_T"
+        frames = (pd.read_parquet(folder / f"{name}.parquet") for name in names.split())
+        texts = [text for frame in frames for text in frame.text]
+        return unit_vectors(texts, range(len(texts)), None, DEFAULT_MODEL)
 
 
 def z_scores(X):

@@ -31,10 +31,21 @@ def ours(eps, min_samples, X, factor, **parameters):
     return partial(DBSCAN(eps * factor, min_samples=min_samples, **parameters).fit_predict, X)
 
 
-def ours_on_avx2(*arguments, **parameters):
-    """Numba reads these when it is first imported, which in this process is now."""
-    os.environ.update(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=_AVX2_FEATURES)
-    return ours(*arguments, **parameters)
+def on_avx2(contender):
+    """The contender, held to AVX2. None on other processors."""
+
+    def held(*arguments, **parameters):
+        # Numba reads these when it is first imported, which in this process is now.
+        os.environ.update(NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES=_AVX2_FEATURES)
+        return contender(*arguments, **parameters)
+
+    return held if platform.machine() == "x86_64" else None
+
+
+def rand_index(ours, theirs):
+    from sklearn.metrics import adjusted_rand_score
+
+    return f"ARI {adjusted_rand_score(ours, theirs):.4f}"
 
 
 def scikit_learn(eps, min_samples, X, factor, metric):
@@ -59,7 +70,7 @@ def parallel_grid(eps, min_samples, X, factor, metric):
 
 def job(name, source, eps, min_samples, metric="euclidean", narrow=True, small=True):
     """`dbscan` takes at most 20 columns, and intelex, being quadratic, only small inputs."""
-    contenders = {OURS: ours, AVX2: platform.machine() == "x86_64" and ours_on_avx2}
+    contenders = {OURS: ours, AVX2: on_avx2(ours)}
     contenders |= {"dbscan": narrow and parallel_grid, "scikit-learn": scikit_learn}
     contenders["intelex"] = small and intelex
     bound = {k: partial(v, eps, min_samples, metric=metric) for k, v in contenders.items() if v}

@@ -8,8 +8,7 @@ import densescan
 from benchmarks import inputs
 from benchmarks.harness import OURS, Job
 from benchmarks.inputs import Real
-from benchmarks.suites.dbscan import MILLION, scikit_learn
-from benchmarks.suites.hnsw import rand_index
+from benchmarks.suites.dbscan import MILLION, rand_index, scikit_learn
 
 PEER = "peer"
 

@@ -78,3 +78,10 @@ def test_vectors_beside_other_columns_are_refused(form):
 def test_an_arrow_column_is_read_in_place():
     column = pa.FixedSizeListArray.from_arrays(pa.array(X.ravel()), 3)
     assert np.shares_memory(as_matrix(column), X)
+
+
+def test_cells_that_are_nearly_vectors_are_named():
+    with pytest.raises(ValueError, match="holds lists as text"):
+        DBSCAN().fit(pd.Series(map(str, X.tolist())))
+    with pytest.raises(ValueError, match=r"has the shape \(1, 3\)"):
+        DBSCAN().fit(pd.Series(list(X[:, None])))

@@ -99,7 +99,7 @@ def test_dbscan_invents_nothing_whatever_the_threads(X, given):
             for n in (1, 6)
         )
         assert (model.algorithm_, exact.recall_) == ("ivf", 1)
-        assert recall <= model.recall_ == other.recall_ <= 1
+        assert recall <= model.recall_ == other.recall_ < 1
         assert_array_equal(model.labels_, other.labels_)
         cores = model.core_sample_indices_
         assert np.isin(cores, exact.core_sample_indices_).all()

@@ -8,14 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from densescan import DBSCAN, HDBSCAN, knn
+from densescan import DBSCAN, HDBSCAN, OPTICS, knn, sweep
+from densescan.metrics.catalogue import make_metric
+from densescan.runtime.threads import ThreadPool
 from densescan.search import index
 from densescan.search.ivf import parts
 from densescan.search.product import projection
 from densescan.search.tree import plan
 from tests.support import clouds
 from tests.support.hierarchies import brute_order
-from tests.support.oracle import assert_nearest, assert_textbook, distances
+from tests.support.oracle import assert_nearest, assert_textbook, distances, flood
 
 pytestmark = pytest.mark.usefixtures("eager_threads")
 wide_points = clouds.points(st.sampled_from([13, 33, 64, 70]), st.sampled_from([5, 90, 300, 1280]))
@@ -77,3 +79,33 @@ def test_threads_that_share_lists_lose_nothing():
     apart = distances(X, X)
     for _ in range(3):
         assert_nearest(knn(X, 12, n_jobs=8), apart)
+
+
+@pytest.mark.parametrize(("k", "alpha"), [(1, 1), (2, 0.7), (6, 1), (6, 2), (60, 1)])
+@pytest.mark.parametrize("width", [3, 40])
+def test_many_zero_rows(k, alpha, width):
+    rng = np.random.default_rng(k)
+    X = rng.normal(size=(400, width)) * (rng.random((400, 1)) < 0.12 * (1 + 5 * (k < 9)))
+    apart, common = distances(X, X, "cosine"), {"metric": "cosine"}
+    common |= {"algorithm": "brute"} if width > 3 else {}
+    assert_nearest(knn(X, k, queries=X, **common), apart)
+    np.fill_diagonal(apart, 0)
+    assert_nearest(knn(X, k, **common), apart)
+    cores, tree = np.sort(apart)[:, k - 1], HDBSCAN(2, k, alpha=alpha, **common).fit(X)._model
+    assert_array_equal(tree.core_distances, cores)
+    weights = brute_order(np.maximum(apart / alpha, cores), cores)[1]
+    assert_array_equal(np.sort(tree.dendrogram.gaps), np.sort(weights))
+    swept = sweep(X, k, **common)
+    for eps in 0.7, 1, 1.1:
+        assert_array_equal(swept.labels(eps), flood(apart <= eps, k)[1])
+    if k > 1:
+        assert_array_equal(
+            OPTICS(min_samples=k, **common).fit(X).ordering_, brute_order(apart, cores)[0]
+        )
+
+
+def test_zero_rows_are_not_searched_one_by_one():
+    X = np.random.default_rng(0).normal(size=(3000, 40)) * (np.arange(3000) % 2)[:, None]
+    with ThreadPool() as pool:
+        built = index.build_index(X, make_metric("cosine"), pool, k=5, merge_duplicates=True)
+    assert built.size == 1500 + 6

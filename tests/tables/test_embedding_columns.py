@@ -196,3 +196,20 @@ def test_dask_writes_the_column_back(run):
     written = parquet.read_table("out")
     assert written["e"].equals(parquet.read_table("in.parquet")["e"])
     assert written["cluster"].to_pylist() == LABELS
+
+
+def test_arrays_as_pandas_writes_them_to_csv(run):
+    pd.DataFrame({"id": range(30), "e": list(X / 1)}).to_csv("in.csv", index=False)
+    expected = densescan.DBSCAN(30, min_samples=3).fit_predict(X).tolist()
+    assert run(f"cluster in.csv {FIT} -o -").labels == expected
+    pd.DataFrame({"id": range(30), "e": list(np.tile(X / 1, 30))}).to_csv("in.csv", index=False)
+    assert run(f"cluster in.csv {FIT}").refused("those numbers are not in the file")
+
+
+def test_a_model_of_a_column_labels_a_matrix(run):
+    pd.DataFrame({"e": list(X)}).to_parquet("in.parquet")
+    expected = run(f"cluster in.parquet {FIT} --save model -o -").labels
+    np.save("same.npy", X)
+    np.save("narrow.npy", X[:, :6])
+    assert run("predict model same.npy -o -").labels == expected
+    assert run("predict model narrow.npy").refused("narrow.npy has 6 features")

@@ -33,8 +33,15 @@ def run(options: Options) -> None:
     names = None if options.columns or options.lat else saved.get("names") or None
     reading, dated = reading_of(options, names), "M" in (model.scheme.time_type or "")
     source, metric = open_source(options, reading), model.settings.metric.name
+    if source.matrix is not None and names and len(names) == 1 < model.n_features:
+        names = None  # The model's one column of vectors is a matrix here.
     choice = choose_columns(source, options, reading, metric, dated, names)
     data = extract_rows(source, choice, reading)
+    if data.X.shape[1] != model.n_features:
+        raise ValueError(
+            f"{source.name} has {data.X.shape[1]:,} features ({summary.columns_line(data)}), but "
+            f"the model was fitted on {model.n_features:,}."
+        )
     with data.naming_cells():
         labels = model.predict(data.X, data.times, data.groups, device)
     roles = roles_of(labels)

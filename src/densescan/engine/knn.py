@@ -63,7 +63,8 @@ def knn(
     """Find each row's `k` nearest rows.
 
     A row is its own neighbour, at distance 0. Of rows at the same distance, the lower comes first,
-    so an earlier copy of a row comes before the row itself.
+    so an earlier copy of a row comes before the row itself. Under ``"cosine"``, a row of
+    zeros is at distance 1 from all other rows, and a query of zeros from every row.
 
     Parameters
     ----------
@@ -129,8 +130,8 @@ def knn(
             lists = index.all_nearest(k, pool)
         else:
             lists = index.nearest(queries, NO_CONSTRAINTS, k, math.inf, pool)
-        if isinstance(index, TreeIndex) and index.originals is not None:
-            lists = with_copies(lists, index.originals, pool)
+        if isinstance(index, TreeIndex) and index.merged:
+            lists = with_copies(lists, index.merged.originals, pool)
         del index
         distances, targets = lists.sort(pool)
     indices = targets.astype(np.int64)

@@ -163,7 +163,8 @@ def check_shape(shape: tuple[int, ...], name: str, least_rows: int, sparse: bool
     if len(shape) != 2:
         raise ValueError(
             f"{name} must have a row per point and a column per feature, but has shape {shape}. "
-            "Reshape your data: X.reshape(-1, 1) for one feature, X.reshape(1, -1) for one point."
+            f"Reshape your data: {name}.reshape(-1, 1) for one feature, {name}.reshape(1, -1) for "
+            "one point."
         )
     n_rows, width = shape
     if n_rows < least_rows or width == 0:

@@ -29,6 +29,10 @@ def _common_length(name: str, lengths: Array) -> int:
 def _from_objects(name: str, cells: Array) -> Array | None:
     if not any(isinstance(cell, _VECTORS) for cell in cells):
         return None
+    if np.ndim(cells[0]) > 1:
+        raise ValueError(
+            f"Row 0 of {name} has the shape {np.shape(cells[0])}. Flatten each cell to a vector."
+        )
     _common_length(
         name, np.array([len(cell) if isinstance(cell, _VECTORS) else -1 for cell in cells])
     )
@@ -51,6 +55,10 @@ def _from_arrow(name: str, cells: Any) -> Array | None:
 
 def _from_column(name: str, column: Any) -> Array | None:
     """None unless the column holds vectors."""
+    if isinstance(first := next(iter(column), None), str) and first.startswith("["):
+        raise ValueError(
+            f"{name} holds lists as text, such as {first[:20]!r}. Turn them into numbers first."
+        )
     if hasattr(column, "to_arrow"):  # A Polars Series.
         return _from_arrow(name, column.to_arrow()) if column.dtype.is_nested() else None
     if hasattr(column, "null_count"):

@@ -1,6 +1,7 @@
 """Finds duplicate rows, so that one weighted row can stand for all its copies."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,3 +72,33 @@ def find_originals(X: Array, constraints: Constraints, pool: ThreadPool) -> Int6
 
     pool.split(find, len(X), words.shape[1])
     return originals
+
+
+class Merged(NamedTuple):
+    """Which rows a k-NN index leaves out, and which stand for them."""
+
+    kept: Int64s
+    stand_ins: Int64s  # [row]: itself if it is kept
+    # Zero rows beyond the first few. They are like their stand-in, but are not its neighbours.
+    spare_zero_rows: Int64s
+
+    @property
+    def originals(self) -> Int64s:
+        """[row]: the first row at distance 0 that stands for it, or itself."""
+        originals = self.stand_ins.copy()
+        originals[self.spare_zero_rows] = self.spare_zero_rows
+        return originals
+
+
+def merge_rows(
+    X: Array, zero_rows: Int64s, constraints: Constraints, k: int, pool: ThreadPool
+) -> Merged | None:
+    """For a search of k neighbours. None if no row is left out."""
+    stand_ins = find_originals(X, constraints, pool)
+    spare = _NO_ROWS if len(constraints.limits) else zero_rows[k + 1 :]
+    if stand_ins is None and len(spare) == 0:
+        return None
+    stand_ins = np.arange(len(X)) if stand_ins is None else stand_ins
+    stand_ins[zero_rows] = zero_rows
+    stand_ins[spare] = zero_rows[k] if len(spare) else 0
+    return Merged(np.flatnonzero(stand_ins == np.arange(len(X))), stand_ins, spare)

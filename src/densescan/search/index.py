@@ -18,6 +18,7 @@ from densescan.metrics.base import CompiledMetric, Metric
 from densescan.runtime.arrays import Array, Matrix, frozen, sample_rows
 from densescan.runtime.jit.lanes import LANES
 from densescan.runtime.threads import ThreadPool
+from densescan.search.duplicates import merge_rows
 from densescan.search.ivf.effort import measure_effort
 from densescan.search.knn.in_graph import GraphIndex
 from densescan.search.knn.in_tree import TreeIndex
@@ -101,7 +102,10 @@ def build_index(
     nearest = k if unbounded else 0
     plan = plan_search(X, constraints, compiled, radius, algorithm, batch_size, nearest, enough)
     in_parts = algorithm == "ivf" or (_gains_from_parts(plan) and len(X) >= _WORTH_PARTS)
-    index = TreeIndex(frozen(X), constraints, plan, pool, merge_duplicates, in_parts)
+    merged = None
+    if merge_duplicates:
+        merged = merge_rows(X, compiled.zero_rows(X, 0.0), constraints, k, pool)
+    index = TreeIndex(frozen(X), constraints, plan, pool, merged, in_parts)
     if algorithm == "ivf" and index.index.parts:
         asking = index.targets if queries is None else as_dense(queries)
         index.effort = measure_effort(index, asking, index.constraints, eps, k, recall, pool)

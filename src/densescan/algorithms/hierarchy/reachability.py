@@ -9,6 +9,7 @@ from densescan.algorithms.hierarchy.prim import prim_order
 from densescan.algorithms.hierarchy.spanning import spanning_tree
 from densescan.inputs.points import is_sparse
 from densescan.metrics.base import Metric
+from densescan.metrics.formulas import ZERO_ROW_DISTANCE
 from densescan.runtime.arrays import Doubles, Int64s, Matrix
 from densescan.runtime.threads import ThreadPool
 from densescan.search.index import build_index, densified
@@ -97,7 +98,11 @@ class Reachability:
             rows = np.append(join.rows, np.delete(rows, join.rows)) if merged else join.rows
             points = join.positions[rows]
             copies = np.column_stack([np.arange(join.size, self.size), points[join.size :]])
-            weights = np.append(tree.weights, cores[copies[:, 1]])
+            joins = cores[copies[:, 1]]
+            if join.merged:
+                spare = np.isin(rows[join.size :], join.merged.spare_zero_rows)
+                joins[spare] = np.maximum(joins[spare], ZERO_ROW_DISTANCE / alpha)
+            weights = np.append(tree.weights, joins)
             tree, cores = SpanningTree(np.vstack([tree.ends, copies]), weights), cores[points]
         else:
             join.tabulate(self._pool)

@@ -24,6 +24,7 @@ from densescan.search.tree.walk import walk
 
 _LABEL = "Measuring recall"
 _PRECISION = 0.01  # Three standard errors of the estimate.
+_MISSES = 5  # The sample should be large enough to miss so many rows' worth of neighbours.
 _USUAL_SAMPLE, _LEAST_EVIDENCE = 1024, 200  # Rows that have neighbours.
 _LARGEST_SHARE = 1 / 12  # Of the rows. Measuring more would cost much of the exact search's time.
 _CHEAP_SAMPLE = 8192  # So many are measured if need be, whatever their share.
@@ -79,9 +80,12 @@ def _excess(parts: Parts, queries: IndexedRows, rows: Int32s, pool: ThreadPool) 
 def _least_margin(margins: Singles, counted: Array, recall: float, caution: float) -> float:
     """It aims `caution` standard errors high, so that most searches reach the recall."""
     sizes = counted.sum(axis=1)
-    shares = np.repeat(1 / sizes, sizes) / len(sizes)
+    shares = np.repeat(1 / sizes, sizes) / (len(sizes) + 1)  # See `measure_effort`.
     ascending = np.argsort(margins[counted], kind="stable")
-    levels, reached = margins[counted][ascending], shares[ascending].cumsum()
+    levels, reached = (
+        margins[counted][ascending],
+        shares[ascending].cumsum() + 0.5 / (len(sizes) + 1),
+    )
 
     def margin_for(target: float) -> float:
         return float(levels[min(reached.searchsorted(target), len(levels) - 1)])
@@ -110,7 +114,7 @@ def measure_effort(
     """
     parts = index.index.parts
     assert parts
-    wanted = max(9 * recall * (1 - recall) / _PRECISION**2, _USUAL_SAMPLE)
+    wanted = max(9 * recall * (1 - recall) / _PRECISION**2, _MISSES / (1 - recall), _USUAL_SAMPLE)
     most = max(int(len(X) * _LARGEST_SHARE), _CHEAP_SAMPLE)
     size = min(int(wanted), most)
     while True:
@@ -137,4 +141,6 @@ def measure_effort(
         order, either = reverse.tree.rows[: len(others)], found.copy()
         places = np.flatnonzero(missed)[order]
         either.flat[places] = _excess(parts, reverse, own[order], pool)[:, 0] <= margin
-    return Effort(margin, *(float(_recalls(each, counted).mean()) for each in (found, either)))
+    # A sample with no miss does not show that there is none, so one more row counts as half found.
+    totals = (float(_recalls(each, counted).sum()) for each in (found, either))
+    return Effort(margin, *((total + 0.5) / (len(counted) + 1) for total in totals))

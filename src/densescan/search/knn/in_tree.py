@@ -12,7 +12,7 @@ from densescan.metrics.formulas import as_rows
 from densescan.runtime.arrays import Array, Doubles, Int64s, Matrix
 from densescan.runtime.jit.lanes import LANES
 from densescan.runtime.threads import ThreadPool
-from densescan.search.duplicates import find_originals
+from densescan.search.duplicates import Merged
 from densescan.search.ivf.parts import Effort, choose_probes
 from densescan.search.ivf.scan import BATCH_LEAVES
 from densescan.search.knn.large_k import SAMPLED_NEIGHBOURS, gather_kth, suits_gathering, thinned
@@ -36,7 +36,7 @@ def _positions(index: IndexedRows, size: int) -> Int64s:
 
 
 class TreeIndex:
-    """Dense rows in a box tree. With `merge`, only the first of identical rows is in it."""
+    """Dense rows in a box tree. If they are `merged`, only the stand-ins are in it."""
 
     def __init__(
         self,
@@ -44,16 +44,12 @@ class TreeIndex:
         constraints: Constraints,
         plan: Plan,
         pool: ThreadPool,
-        merge: bool,
+        merged: Merged | None,
         in_parts: bool = False,
     ) -> None:
-        originals = find_originals(targets, constraints, pool) if merge else None
-        self.originals, self.kept = originals, None
-        if originals is not None:
-            zero_rows = plan.metric.zero_rows(targets, 0.0)  # These are not near their copies.
-            originals[zero_rows] = zero_rows
-            self.kept = np.flatnonzero(originals == np.arange(len(targets)))
-            targets, constraints = targets[self.kept], constraints.subset(self.kept)
+        self.merged, self.kept = merged, merged.kept if merged else None
+        if merged:
+            targets, constraints = targets[merged.kept], constraints.subset(merged.kept)
         self.plan, self.size = plan, len(targets)
         self.targets, self.constraints = targets, constraints
         self.index = plan.index(targets, constraints, pool, in_parts)
@@ -111,6 +107,12 @@ class TreeIndex:
     ) -> NearestLists:
         """For each row of X, its k nearest indexed rows within the radius."""
         X = as_dense(X)
+        zero_rows = self.plan.metric.zero_rows(X, 0.0)
+        if len(zero_rows) > 1 and not len(constraints.limits):  # They all get one answer.
+            asked = np.delete(np.arange(len(X)), zero_rows[1:])
+            places = asked.searchsorted(np.arange(len(X)))
+            places[zero_rows] = places[zero_rows[0]]
+            return self.nearest(X[asked], constraints, k, radius, pool).subset(places)
         queries = self.plan.index(X, constraints, pool)
         search = self.probing(self.search(queries, self.index, radius), pool)
         boxes_help = not (search.meets_most or search.is_probing)
@@ -122,9 +124,12 @@ class TreeIndex:
         """The same for the rows that were indexed, each of which is at distance 0 from itself."""
         search = self.probing(self.search(self.index, self.index, math.inf), pool)
         positions = _positions(self.index, self.size)
-        if self.kept is not None and self.originals is not None:
-            positions = positions[self.kept.searchsorted(self.originals)]
-        return self._lists([search], k, pool, True).subset(positions)
+        if not self.merged:
+            return self._lists([search], k, pool, True).subset(positions)
+        kept, stand_ins, spare = self.merged
+        lists = self._lists([search], k, pool, True).subset(positions[kept.searchsorted(stand_ins)])
+        lists.targets[spare, lists.distances[spare].argmin(axis=1)] = spare
+        return lists
 
     def _lists(
         self, searches: list[Search], k: int, pool: ThreadPool, self_join: bool
@@ -140,9 +145,9 @@ class TreeIndex:
 
     def copies(self) -> Int64s | None:
         """For each target row, how many rows it stands for."""
-        if self.originals is None:
+        if self.merged is None:
             return None
-        return np.bincount(self.originals, minlength=len(self.originals))
+        return np.bincount(self.merged.originals, minlength=len(self.merged.stand_ins))
 
 
 class SelfJoin:
@@ -160,8 +165,9 @@ class SelfJoin:
         self.positions[self.rows] = np.arange(self.size)
         copies = nearest.copies()
         self.copies = None if copies is None else copies[self.rows]
-        if nearest.originals is not None:
-            self.positions = self.positions[nearest.originals]
+        self.merged = nearest.merged
+        if nearest.merged:
+            self.positions = self.positions[nearest.merged.stand_ins]
         in_order = np.arange(len(index.tree.rows), dtype=np.int32).clip(max=self.size - 1)
         points = as_rows(X if index.factors else X.take(self.rows, axis=0))
         index = IndexedRows(index.tree._replace(rows=in_order), points, index.factors, None)

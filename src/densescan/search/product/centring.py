@@ -6,7 +6,7 @@ from densescan.runtime.arrays import Doubles, Singles, frozen
 from densescan.runtime.jit.compiler import kernel
 
 # Clamping never lengthens a difference, and keeps every square and sum within float32.
-_CLAMP = 1e15
+CLAMP = 1e15
 
 
 @kernel
@@ -14,8 +14,8 @@ def _centre(points: Doubles, centre: Doubles, scales: Doubles, out: Singles) -> 
     for row in range(len(points)):
         for column in range(len(centre)):
             value = (points[row, column] - centre[column]) * scales[column]
-            value = value if value < _CLAMP else _CLAMP if scales[column] else 0.0
-            out[row, column] = value if value > -_CLAMP else -_CLAMP
+            value = value if value < CLAMP else CLAMP if scales[column] else 0.0
+            out[row, column] = value if value > -CLAMP else -CLAMP
         for column in range(len(centre), out.shape[1]):
             out[row, column] = 0
 

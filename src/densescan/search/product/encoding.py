@@ -7,7 +7,7 @@ from densescan.runtime.arrays import Array, Doubles, Singles, aligned
 from densescan.runtime.jit.compiler import SUMS_AT_ONCE, kernel
 from densescan.runtime.jit.lanes import LANES, load, multiply_add, spread, store, whole_vectors
 from densescan.runtime.threads import ThreadPool
-from densescan.search.product.centring import centre_rows
+from densescan.search.product.centring import CLAMP, centre_rows
 from densescan.search.product.factors import ERROR, SQUARE, STEP, Encoded, Whole
 from densescan.search.product.projection import Projection, leftover_lengths, product_error
 from densescan.search.product.rounding import Rounded, round_rows
@@ -40,13 +40,13 @@ def _empty_rounded(n_rows: int, width: int, dtype: type) -> Rounded:
     return Rounded.empty(aligned((n_rows, whole_vectors(width)), dtype))
 
 
-def _as_whole(rounded: Rounded) -> Whole:
+def _whole_terms(rounded: Rounded) -> Doubles:
     terms = np.empty((len(rounded.codes), 3))
     terms[:, STEP] = rounded.steps
     terms[:, SQUARE] = rounded.squares * terms[:, STEP] ** 2
     # Centring moves a row by 2 roundoffs, and `bracket`'s cancellation by less than one more.
     terms[:, ERROR] = rounded.errors + rounded.lengths * (4 * SINGLE_ROUNDOFF)
-    return Whole(rounded.codes.view(np.int32), terms)
+    return terms
 
 
 @np.errstate(under="ignore", over="ignore")
@@ -86,9 +86,22 @@ def encode_rows(
                 round_rows(projected if rank else rows, features.part(block))
 
     pool.split(encode, n_rows, 3 * width, "Preparing the rows")
+    terms = _whole_terms(whole)
+    if len(zero_rows := metric.zero_rows(X, 0.0)):
+        # Each is as far from all others as a unit vector along an axis of its own would be.
+        unit_square = min(projection.scales[0], CLAMP) ** 2
+        squares[zero_rows] += unit_square
+        terms[zero_rows, SQUARE] += unit_square
     # Rounding a and b by e and f moves 2 a·b by at most 2 e |b| + 2 f |a|. For any share s,
     # 2 e |b| <= e² / s + s |b|², which gives each row a margin of its own.
     share = np.float32(projection.rounding)
     margins = features.errors**2 / share + features.lengths**2 * share
     margins += squares * np.float32(product_error(width, rank))
-    return Encoded(features, rank or width, squares, leftovers, margins, _as_whole(whole)), axes
+    return Encoded(
+        features,
+        rank or width,
+        squares,
+        leftovers,
+        margins,
+        Whole(whole.codes.view(np.int32), terms),
+    ), axes

@@ -20,8 +20,10 @@ from densescan.tables.parsing.cells import (
 )
 from densescan.tables.parsing.numbers import as_floats, is_numeric
 
-_NUMBER = r"\s*-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?\s*"
-_SPELT_LIST = rf"\s*\[{_NUMBER}(?:,{_NUMBER})*\]\s*"
+_NUMBER = r"-?\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
+_GAP = r"\s*,\s*|\s+"  # NumPy prints no commas, and pandas writes its arrays so.
+_SPELT_LIST = rf"\s*\[\s*{_NUMBER}(?:(?:{_GAP}){_NUMBER})*\s*\]\s*"
+_ABRIDGED = rf"\s*\[\s*(?:{_NUMBER}(?:{_GAP}))+\.\.\.(?:(?:{_GAP}){_NUMBER})+\s*\]\s*"
 _FEW = 100
 _SHORT_TYPES = [pa.from_numpy_dtype(dtype) for dtype in SHORT_TYPES]
 
@@ -37,19 +39,24 @@ def holds_lists(cells: Any) -> bool:
     if not is_text(head):
         return is_list_of_numbers(head)
     return holds(head, "[") and bool(
-        matching(tidy_text(head).drop_null(), _SPELT_LIST).mean() > 0.5
+        matching(tidy_text(head).drop_null(), f"(?:{_SPELT_LIST}|{_ABRIDGED})").mean() > 0.5
     )
 
 
 def _from_text(cells: Any) -> Any:
     """Null where a cell spells no list of numbers."""
+    if matching(cells[:_FEW], _ABRIDGED).any():
+        raise ValueError(
+            "A column's lists have ... in place of most of their numbers, as NumPy prints long "
+            "arrays, so those numbers are not in the file. Save the table again, as Parquet."
+        )
     parts = []
     for start in range(0, len(cells), SAMPLE):
         texts = cells[start : start + SAMPLE]
         texts = compute.if_else(matching(texts, _SPELT_LIST), texts, None)
         numbers = compute.ascii_trim(texts, "[] \t\r\n\f").combine_chunks()
-        split = compute.split_pattern(numbers, ",")
-        values = compute.ascii_trim_whitespace(split.values).cast(pa.float64())
+        split = compute.ascii_split_whitespace(compute.replace_substring(numbers, ",", " "))
+        values = split.values.cast(pa.float64())
         parts.append(pa.ListArray.from_arrays(split.offsets, values, mask=split.is_null()))
     return pa.chunked_array(parts)
 

@@ -1,22 +1,17 @@
 """Unit vectors for texts: the user's, or those of a sentence-embedding model."""
 
-import functools
-import json
 import os
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from densescan.inputs.points import as_matrix
 from densescan.runtime.arrays import Array
-from densescan.runtime.extras import import_extra
+from densescan.stories.encoder import load_encoder
+from densescan.stories.model_files import DEFAULT_MODEL as DEFAULT_MODEL
+from densescan.stories.pooling import normalise
 
-DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-_NETWORKS = ("onnx/model.onnx", "model.onnx")
-_POOLING = "1_Pooling/config.json"
-_MOST_TOKENS = 256
 _BATCH = 32
 
 
@@ -32,71 +27,50 @@ def as_texts(texts: Iterable[Any]) -> list[str]:
     return [str(text) if isinstance(text, str) else "" for text in listed]
 
 
-def _library(name: str) -> Any:
-    return import_extra(name, "stories", "Embedding texts")
+def embed_texts(texts: Iterable[Any], model: str | os.PathLike[str] = DEFAULT_MODEL) -> Array:
+    """Turn texts into embeddings, on this machine.
 
+    The model's own pooling, default prompt and dense layers are applied. It reads the first 256
+    tokens of a text, or fewer if that is its limit.
 
-def _model_file(model: str, *names: str) -> Path | None:
-    """The first of these that the folder or the hub's repository has."""
-    if Path(model).is_dir():
-        return next((path for name in names if (path := Path(model, name)).is_file()), None)
-    hub = _library("huggingface_hub")
-    cached = [hub.try_to_load_from_cache(model, name) for name in names]
-    for name, path in zip(names, cached, strict=True):
-        if isinstance(path, str):
-            return Path(path)
-        if path is None:  # Anything else records that the repository lacks the file.
-            try:
-                return Path(hub.hf_hub_download(model, name))
-            except hub.errors.EntryNotFoundError:
-                continue
-    return None
+    Parameters
+    ----------
+    texts : list or column of str
+        The texts. None and NaN count as blank.
+    model : str or path, default="Xenova/all-MiniLM-L6-v2"
+        An id on the Hugging Face hub, which is downloaded at first use, or a folder. It must have
+        ``tokenizer.json``, and ``onnx/model.onnx`` or ``model.onnx``.
 
+    Returns
+    -------
+    ndarray of float32, of shape (n_texts, n_dimensions)
+        A vector of length 1 for each text, and zeros for a blank one. Equal texts have equal
+        vectors.
 
-class _Encoder:
-    def __init__(self, model: str) -> None:
-        network, words = _model_file(model, *_NETWORKS), _model_file(model, "tokenizer.json")
-        pooling = network and _model_file(model, _POOLING)
-        if not network or not words:
-            raise ValueError(f"it cannot be reached, or lacks tokenizer.json or {_NETWORKS[0]}.")
-        self._by_first = pooling and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
-        tokenizers = _library("tokenizers")
-        tokenizer = tokenizers.Tokenizer.from_file(str(words))
-        tokenizer.truncation = tokenizers.Truncation(_MOST_TOKENS)
-        tokenizer.padding = tokenizers.Padding()
-        self._tokenizer = tokenizer.compile()
-        runtime = _library("onnxruntime")
-        runtime.disable_telemetry_events()
-        self._session = runtime.InferenceSession(network, providers=["CPUExecutionProvider"])
+    Raises
+    ------
+    ValueError
+        If a file of the model cannot be had, or the model has a part that is not supported.
 
-    def encode(self, texts: list[str]) -> Array:
-        tokens = self._tokenizer.encode_batch(texts)
-        fields = {
-            "input_ids": "ids",
-            "attention_mask": "attention_mask",
-            "token_type_ids": "type_ids",
-        }
-        given = {
-            name: np.array([getattr(text, field) for text in tokens], np.int64)
-            for name, field in fields.items()
-        }
-        wanted = {each.name: given[each.name] for each in self._session.get_inputs()}
-        states = self._session.run(None, wanted)[0]
-        if states.ndim == 2:
-            return states
-        return (
-            states[:, 0] if self._by_first else (states * given["attention_mask"][..., None]).sum(1)
-        )
-
-
-@functools.lru_cache(1)
-def _encoder(model: str) -> _Encoder:
-    try:
-        return _Encoder(model)
-    except ImportError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors share no narrower class.
-        raise ValueError(f"Cannot load the model {model}: {error}") from None
+    Examples
+    --------
+    >>> from densescan.stories import embed_texts
+    >>> embed_texts(["Volcano erupts in Iceland", "A recipe for cake"]).shape  # doctest: +SKIP
+    (2, 384)
+    """
+    listed = as_texts(texts)
+    encoder = load_encoder(os.fspath(model))
+    rows_of: dict[str, list[int]] = {}
+    for row, text in enumerate(listed):
+        if stripped := text.strip():
+            rows_of.setdefault(stripped, []).append(row)
+    vectors = np.zeros((len(listed), encoder.dimensions), np.float32)
+    distinct = sorted(rows_of, key=len)  # Like lengths need little padding.
+    for start in range(0, len(distinct), _BATCH):
+        batch = distinct[start : start + _BATCH]
+        for text, vector in zip(batch, normalise(encoder.encode(batch)), strict=True):
+            vectors[rows_of[text]] = vector
+    return vectors
 
 
 def check_embeddings(embeddings: Any, texts: list[str]) -> Array:
@@ -114,11 +88,5 @@ def unit_vectors(
 ) -> Array:
     """Of some of the texts, at least one."""
     if embeddings is None:
-        encoder, order = _encoder(os.fspath(model)), np.argsort([len(texts[row]) for row in rows])
-        ordered = [texts[rows[at]] for at in order]  # Like lengths need little padding.
-        batches = (ordered[at : at + _BATCH] for at in range(0, len(ordered), _BATCH))
-        vectors = np.vstack([encoder.encode(batch) for batch in batches])[np.argsort(order)]
-    else:
-        vectors = embeddings[rows]
-    lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
-    return (vectors / np.where(lengths > 0, lengths, 1)).astype(np.float32, copy=False)
+        return embed_texts([texts[row] for row in rows], model)
+    return normalise(embeddings[rows])

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from densescan.engine.deduplicate import Duplicates, deduplicate
     from densescan.engine.distance import distance
     from densescan.engine.eps.sweep import Sweep, k_distances, suggest_eps, sweep
     from densescan.engine.knn import knn
@@ -18,9 +19,11 @@ __all__ = [
     "DBSCAN",
     "HDBSCAN",
     "OPTICS",
+    "Duplicates",
     "StreamingDBSCAN",
     "Sweep",
     "dbscan",
+    "deduplicate",
     "distance",
     "k_distances",
     "knn",
@@ -33,11 +36,13 @@ __version__ = "0.1.0"
 # Loaded on first use: Numba and scikit-learn take most of a second, which `--help` should not.
 _HOMES = {
     "DBSCAN": "estimators.dbscan",
+    "Duplicates": "engine.deduplicate",
     "HDBSCAN": "estimators.hdbscan",
     "OPTICS": "estimators.optics",
     "StreamingDBSCAN": "estimators.streaming",
     "Sweep": "engine.eps.sweep",
     "dbscan": "estimators.dbscan",
+    "deduplicate": "engine.deduplicate",
     "distance": "engine.distance",
     "k_distances": "engine.eps.sweep",
     "knn": "engine.knn",

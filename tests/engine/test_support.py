@@ -46,7 +46,9 @@ def markdown():
                 if other in CONFLICTS.get(feature, ()) or feature in CONFLICTS.get(other, ())
             ]
             name = (
-                feature if "=" in feature or feature == "knn" else feature[0].upper() + feature[1:]
+                feature
+                if "=" in feature or feature in ("knn", "deduplicate")
+                else feature[0].upper() + feature[1:]
             )
             lines.append(f"| {name} | {', '.join(others)} | {metrics_of(feature)} |")
     return "\n".join(lines)

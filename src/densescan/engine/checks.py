@@ -1,11 +1,20 @@
 """Checks of the data against the settings, which several jobs share."""
 
+import reprlib
 from typing import Any
 
 from densescan.engine.settings import Settings
 from densescan.engine.support import Feature
-from densescan.inputs.axis_names import latitude_first
-from densescan.inputs.points import as_matrix, check_finite, is_sparse, naming_given_columns
+from densescan.inputs.axis_names import latitude_first, names_axes, names_longitude_first
+from densescan.inputs.containers import column_names, places_by_name, select_columns, text_names
+from densescan.inputs.points import (
+    as_matrix,
+    as_queries,
+    check_finite,
+    is_sparse,
+    naming_given_columns,
+)
+from densescan.inputs.vectors import stacked
 from densescan.metrics.base import Metric
 from densescan.runtime.arrays import Matrix
 from densescan.runtime.threads import ThreadPool
@@ -61,3 +70,28 @@ def checked_points(X: Any, settings: Settings, pool: ThreadPool) -> tuple[Matrix
             f"(n_samples={points.shape[0]})."
         )
     return points, settings.fitted_to(points)
+
+
+def checked_queries(
+    queries: Any, X: Any, width: int, settings: Settings, pool: ThreadPool, name: str
+) -> Matrix:
+    """With their columns in the order of X's: by name if both have names, and else by place."""
+    metric, queries = settings.metric, stacked(queries, name)
+    names, wanted = text_names(column_names(queries, name)), text_names(column_names(X))
+    if names_axes(names, metric.name):
+        swapped = names_longitude_first(names, metric.name)
+    else:
+        swapped = names_longitude_first(wanted, metric.name)
+        if names and wanted and names != wanted:
+            if not places_by_name(names, wanted):
+                raise ValueError(
+                    f"{name} has the columns {reprlib.repr(names)}, but X has "
+                    f"{reprlib.repr(wanted)}."
+                )
+            queries = select_columns(queries, wanted)
+    rows = as_queries(queries, width, metric.takes_short_types, name)
+    check_width("the search", rows.shape[1], width, name)
+    with naming_given_columns(swapped):
+        return checked_rows(
+            as_matrix(rows[:, ::-1], name, 0) if swapped else rows, settings, pool, name
+        )

@@ -1,52 +1,22 @@
 """Nearest neighbours, for users."""
 
 import math
-import reprlib
 from typing import Any
 
 import numpy as np
 
-from densescan.engine.checks import check_width, checked_points, checked_rows
+from densescan.engine.checks import checked_points, checked_queries
 from densescan.engine.forecast import watch_exact_search
 from densescan.engine.parameters import DbscanParameters
-from densescan.engine.settings import Settings, function_settings
+from densescan.engine.settings import function_settings
 from densescan.engine.support import Feature
-from densescan.inputs.axis_names import names_axes, names_longitude_first
 from densescan.inputs.constraints import NO_CONSTRAINTS
-from densescan.inputs.containers import column_names, places_by_name, select_columns, text_names
 from densescan.inputs.parameters import positive_integer
-from densescan.inputs.points import as_matrix, as_queries, naming_given_columns
 from densescan.inputs.vectors import stacked
-from densescan.runtime.arrays import Doubles, Int64s, Matrix
-from densescan.runtime.threads import ThreadPool
+from densescan.runtime.arrays import Doubles, Int64s
 from densescan.search.index import build_index
 from densescan.search.knn.in_tree import TreeIndex
 from densescan.search.knn.lists import NOBODY, with_copies
-
-
-def _checked_queries(
-    queries: Any, X: Any, width: int, settings: Settings, pool: ThreadPool
-) -> Matrix:
-    """With their columns in the order of X's: by name if both have names, and else by place."""
-    metric, queries = settings.metric, stacked(queries, "queries")
-    names, wanted = text_names(column_names(queries, "queries")), text_names(column_names(X))
-    if names_axes(names, metric.name):
-        swapped = names_longitude_first(names, metric.name)
-    else:
-        swapped = names_longitude_first(wanted, metric.name)
-        if names and wanted and names != wanted:
-            if not places_by_name(names, wanted):
-                raise ValueError(
-                    f"queries has the columns {reprlib.repr(names)}, but X has "
-                    f"{reprlib.repr(wanted)}."
-                )
-            queries = select_columns(queries, wanted)
-    rows = as_queries(queries, width, metric.takes_short_types, "queries")
-    check_width("knn", rows.shape[1], width, "queries")
-    with naming_given_columns(swapped):
-        return checked_rows(
-            as_matrix(rows[:, ::-1], "queries", 0) if swapped else rows, settings, pool, "queries"
-        )
 
 
 def knn(
@@ -113,7 +83,7 @@ def knn(
         if k > points.shape[0]:
             raise ValueError(f"k ({k}) must be at most the number of rows ({points.shape[0]}).")
         if queries is not None:
-            queries = _checked_queries(queries, X, points.shape[1], settings, pool)
+            queries = checked_queries(queries, X, points.shape[1], settings, pool, "queries")
             if queries.shape[0] == 0:
                 return np.empty((0, k), np.int64), np.empty((0, k))
         watch_exact_search(points, settings, pool)

@@ -18,6 +18,7 @@ class Feature(enum.StrEnum):
     OPTICS = "OPTICS"
     CHOOSING_EPS = "choosing eps"
     KNN = "knn"
+    DEDUPLICATE = "deduplicate"
     STREAM = "A stream"
     GPU = "The GPU"
     DASK = "Dask"
@@ -40,6 +41,7 @@ CONFLICTS = {
     F.HDBSCAN: _NOT_WITH_CORE_DISTANCES,
     F.OPTICS: (*_NOT_WITH_CORE_DISTANCES, F.IVF, F.SAVING),
     F.KNN: (F.HNSW,),
+    F.DEDUPLICATE: (F.IVF, F.HNSW),
     F.CHOOSING_EPS: _NOT_WITH_CORE_DISTANCES,
     F.STREAM: (F.NEGATIVE_WEIGHTS,),
     F.GPU: (*_FROM_CORE_DISTANCES, F.DASK, F.IVF, F.HNSW, F.PERIODIC, F.SPARSE, F.TIMES, F.GROUPS),

@@ -49,6 +49,9 @@ class Precomputed(Metric):
             fix = "Negative values in data often mean similarities: convert them to distances."
             raise first_cell(name, X, values < floor, problem, fix)
 
+    def paired(self, A: Any, i: Int64s, B: Any, j: Int64s) -> Doubles:
+        return np.asarray(A[i, j], np.float64).ravel()
+
     def check_symmetric(self, X: Any) -> None:
         start = "The precomputed distance matrix must be symmetric, but"
         if not is_sparse(X) and np.isnan(X.min()):

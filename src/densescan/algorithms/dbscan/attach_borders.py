@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from densescan.algorithms.dbscan.count_neighbours import Cores
-from densescan.algorithms.dbscan.labels import Representatives
+from densescan.algorithms.dbscan.labels import NO_CLUSTER, Representatives
 from densescan.runtime.arrays import Int32s, Masks
-from densescan.runtime.jit.lanes import LANES, Vector, lane_of, load, smallest_of, where
+from densescan.runtime.jit.lanes import ALL_LANES, LANES, Vector, lane_of, load, smallest_of, where
 from densescan.runtime.jit.machine import first_lane
 from densescan.runtime.threads import ThreadPool
-from densescan.search.tree.boxes import fold_up
+from densescan.search.tree.boxes import fold_up, reduce_by_node
 from densescan.search.tree.visitor import Search, range_visitor
 from densescan.search.tree.walk import walk
 
@@ -50,3 +50,13 @@ def attach_borders(
     fold_up(search.targets, clusters.lowest, np.minimum)
     visitor = AttachVisitor(~cores.masks, cores.contacts, best, clusters)
     walk(search, visitor, pool, "Attaching borders")
+
+
+def lowest_neighbours(search: Search, pool: ThreadPool, label: str) -> Int32s:
+    """For each query position, the lowest target row within eps of it, or NO_CLUSTER."""
+    queries, targets = search.queries, search.targets
+    rows = Representatives(targets.rows, reduce_by_node(targets, targets.rows, np.minimum))
+    contacts = np.full((queries.n_leaves, LANES), ALL_LANES, np.uint32)
+    best = np.full(len(queries.rows), NO_CLUSTER, np.int32)
+    walk(search, AttachVisitor(queries.members, contacts, best, rows), pool, label)
+    return best

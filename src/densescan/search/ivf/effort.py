@@ -82,10 +82,8 @@ def _least_margin(margins: Singles, counted: Array, recall: float, caution: floa
     sizes = counted.sum(axis=1)
     shares = np.repeat(1 / sizes, sizes) / (len(sizes) + 1)  # See `measure_effort`.
     ascending = np.argsort(margins[counted], kind="stable")
-    levels, reached = (
-        margins[counted][ascending],
-        shares[ascending].cumsum() + 0.5 / (len(sizes) + 1),
-    )
+    levels = margins[counted][ascending]
+    reached = shares[ascending].cumsum() + 0.5 / (len(sizes) + 1)
 
     def margin_for(target: float) -> float:
         return float(levels[min(reached.searchsorted(target), len(levels) - 1)])
@@ -107,10 +105,10 @@ def measure_effort(
     recall: float,
     pool: ThreadPool,
 ) -> Effort | None:
-    """For the `k` nearest neighbours of the queries X. With k = 0, for those within eps, and then X
-    must be the indexed rows.
+    """For the `k` nearest neighbours of the queries X, or with k = 0 for those within eps.
 
-    None if too few rows have neighbours to tell, and the search must be exact.
+    In that case X must be the indexed rows. The result is None if too few rows have neighbours to
+    tell, and then the search must be exact.
     """
     parts = index.index.parts
     assert parts

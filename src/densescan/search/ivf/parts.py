@@ -40,6 +40,7 @@ _LABEL = "Dividing the rows into parts"
 _FEWEST_ROWS = 4096  # With fewer, the exact search ends before the parts are ready.
 _MOST_PARTS = 4096  # A query keeps a bit for each.
 _TRAINING_ROWS, _ROUNDS = 32, 4  # The rows are for each part.
+_IN_A_ROW = 0, 1, SUMS_AT_ONCE - 2, SUMS_AT_ONCE - 1  # A `Group` of consecutive queries.
 _QUERIES_AT_ONCE = 16  # They share each load of the centres into the nearest cache.
 
 
@@ -93,7 +94,7 @@ def _choose(test: ProductTest, out: Choices, scores: Singles, start: int, stop: 
     for first in range(start * LANES, stop * LANES, len(scores)):
         for leaf in range(len(test.targets.columns)):
             for a in range(0, len(scores), SUMS_AT_ONCE):
-                totals = test.group_totals(scores, first + a, (0, 1, 2, 3), leaf)
+                totals = test.group_totals(scores, first + a, _IN_A_ROW, leaf)
                 for turn in range(SUMS_AT_ONCE):
                     store(scores, (a + turn, leaf * LANES), totals[turn])
         for turn in range(len(scores)):

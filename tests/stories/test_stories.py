@@ -29,11 +29,12 @@ def test_raw_headlines_go_through_the_real_model():
     found = find_stories([*HEADLINES, None, " "])
     assert found.labels.tolist() == [0, 0, 0, 1, 1, -1, -1, -1]
     assert found.stories[0].headline in HEADLINES[:3]
+    assert found.threshold == find_stories(HEADLINES[:2]).threshold == pytest.approx(0.69)
 
 
-def test_copies_are_one_text_and_a_story_whatever_their_embeddings():
+def test_copies_are_one_text_and_a_story():
     texts = [WIRE, WIRE.upper(), f"{WIRE} - AP", HEADLINES[0]]
-    found = find_stories(texts, embeddings=at_angles(0, 60, 120, 180))
+    found = find_stories(texts, embeddings=at_angles(0, 6, 12, 180))
     assert found.labels.tolist() == [0, 0, 0, -1]
     assert found.stories[0][:3] == (0, 3, 1)
 
@@ -51,7 +52,7 @@ def test_the_tracker_keeps_ids_and_forgets():
     assert tracker.add(HEADLINES[:2], [0, 1], embeddings=at_angles(0, 5)).tolist() == [0, 0]
     with pytest.raises(ValueError, match="features"):
         tracker.add([WIRE], [2], embeddings=[[1, 0, 0]])
-    assert tracker.add([WIRE, WIRE], [8, 9], embeddings=at_angles(90, 0)).tolist() == [1, 1]
+    assert tracker.add([WIRE, WIRE], [8, 9], embeddings=at_angles(90, 91)).tolist() == [1, 1]
     tracker.add(HEADLINES[5:], [15], embeddings=at_angles(200))
     assert tracker.events == [("ended", 0, ())]
     assert tracker.stories == [(1, 2, 1, 8, 9, WIRE)]
@@ -93,15 +94,16 @@ def tracked(tracker):
     return tracker.labels.tolist(), tracker.stories, tracker.events
 
 
-def test_an_interrupted_add_changes_nothing():
+@pytest.mark.parametrize("eps", [None, 0.3])
+def test_an_interrupted_add_changes_nothing(eps):
     def started():
-        tracker = StoryTracker(10)
+        tracker = StoryTracker(10, eps=eps)
         tracker.add([WIRE, *HEADLINES[:2]], [0, 8, 9], embeddings=at_angles(90, 0, 5))
         return tracker
 
     def add(tracker):
         texts = [f"{HEADLINES[0]} - AP", *HEADLINES[3:5]]
-        return tracker.add(texts, [12, 13, 14], embeddings=at_angles(300, 180, 185)).tolist()
+        return tracker.add(texts, [12, 13, 14], embeddings=at_angles(1, 180, 185)).tolist()
 
     unbroken = started()
     before, lines = tracked(unbroken), count_lines(add, unbroken)

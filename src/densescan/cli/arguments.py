@@ -249,7 +249,8 @@ def _add_stories(commands: Any) -> None:
     add("--within", type=_number_or_text, metavar="SPAN", help="the longest gap, such as 3d")
     add("--embeddings", type=Path, metavar="F.npy", help="a row for each row of FILE")
     add("--model", help="a hub id or a folder (default Xenova/all-MiniLM-L6-v2)")
-    add("--eps", type=float, help="the cosine distance that joins articles (default: by the data)")
+    add("--threshold", type=float, help="the largest mean cosine distance of groups that merge")
+    add("--eps", type=float, help="instead, join any two articles within this cosine distance")
     add("--min-cluster-size", type=int, default=2, metavar="N", help="of a story (default 2)")
     add("--truth", metavar="COLUMN", help="known stories, to score the result against")
     add = _add_output_options(parser).add_argument

@@ -13,6 +13,7 @@ from densescan.report.timeline import write_timeline
 from densescan.scores import agreement
 from densescan.stories import Story, find_stories
 from densescan.stories.embed import DEFAULT_MODEL
+from densescan.stories.scale import check_distances
 from densescan.tables.clusters import write_clusters
 from densescan.tables.columns import find_column
 from densescan.tables.extract import Extract
@@ -27,6 +28,7 @@ def _check(options: Options) -> None:
         raise ValueError("--within needs --time.")
     if options.embeddings and options.model:
         raise ValueError("Give --embeddings or --model, not both.")
+    check_distances(options.eps, options.threshold)
     endings = (".csv", ".tsv", ".parquet", ".jsonl", ".ndjson")
     outputs = [(options.output, endings), (options.clusters, endings)]
     inputs = [path for path in (options.file, options.embeddings) if path]
@@ -66,16 +68,20 @@ def run(options: Options) -> None:
         times=data.times,
         within=options.within,
         model=options.model or DEFAULT_MODEL,
+        threshold=options.threshold,
         eps=options.eps,
         min_cluster_size=options.min_cluster_size,
     )
     labels, skipped = found.labels, sum(data.skipped.values())
-    facts = {
+    facts: dict[str, Any] = {
         "articles": len(texts),
         "stories": len(found.stories),
         "alone": int((labels < 0).sum()),
     }
     lines = ["Articles: {articles:,}; stories: {stories:,}; in no story: {alone:,}".format(**facts)]
+    facts["threshold"] = found.threshold
+    if found.threshold is not None:
+        lines.append(f"Threshold: {found.threshold:.3g}")
     lines += summary.skipped_lines(data)
     if truth:
         facts |= agreement(

@@ -1,6 +1,8 @@
 """The versioned state of a model or a stream, as docs/reference.md describes it."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 from densescan import __version__, _new
@@ -56,13 +58,19 @@ def save_file(
     write_archive(path, pack(saved, boolean("keep_rows", keep_rows)) | {"features": features})
 
 
+@contextlib.contextmanager
+def naming_damage(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        raise ValueError(f"{path} is a damaged {KIND}: {error}") from None
+
+
 def load_file(path: str | os.PathLike[str]) -> tuple[Saved, dict[str, Any]]:
     content = read_archive(path, KIND, VERSION)
-    try:
+    with naming_damage(path):
         saved, features = unpack(content), dict(content["features"])
         time = [features.get("time") or ""]
         for names in (features.get("names", []), features.get("by") or [], time):
             require(type(names) is list and set(map(type, names)) <= {str}, "column names")
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
-        raise ValueError(f"{path} is a damaged {KIND}: {error}") from None
     return saved, features

@@ -1,5 +1,6 @@
 """A batch of articles, checked."""
 
+import os
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from densescan.runtime.arrays import Array, Int64s
 from densescan.stories.copies import wording_of
-from densescan.stories.embed import as_texts, check_embeddings
+from densescan.stories.embed import as_texts, check_embeddings, unit_vectors
 
 
 class Articles(NamedTuple):
@@ -15,6 +16,15 @@ class Articles(NamedTuple):
     embeddings: Array | None
     rows: Int64s  # Those that are not blank...
     wordings: list[str]  # ...and their words.
+
+    def vectors(self, model: str | os.PathLike[str]) -> Array:
+        """A unit vector for each of `rows`. The model reads a repeated text once."""
+        if self.embeddings is not None:
+            return unit_vectors(self.texts, self.rows, self.embeddings, model)
+        firsts: dict[str, int] = {}
+        sources = [firsts.setdefault(self.texts[row], row) for row in self.rows.tolist()]
+        distinct, places = np.unique(sources, return_inverse=True)
+        return unit_vectors(self.texts, distinct, None, model)[places]
 
 
 def check_articles(texts: Iterable[str], embeddings: Any) -> Articles:

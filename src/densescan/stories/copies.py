@@ -1,17 +1,23 @@
-"""Recognises near-duplicate texts, by MinHash of character shingles."""
+"""Recognises copies: texts whose character shingles and embeddings both agree."""
 
 import copy
+import itertools
 import re
 import unicodedata
 import zlib
-from typing import Any
+from collections.abc import Hashable, Iterable
 
+import numpy as np
+
+from densescan.runtime.arrays import Array
 from densescan.runtime.extras import import_extra
 
 _SHINGLE = 5
 _PERMUTATIONS = 64
-_BANDS = 16, 4  # Bands and their rows. They miss one pair in 4,600 at the least overlap.
+_BANDS = 16  # They miss one pair in 4,600 at the least overlap.
 _LEAST_OVERLAP = 0.8
+# Headlines from one template fill the same buckets, so only a bucket's latest are compared.
+_LATEST_IN_BUCKET = 8
 
 
 def wording_of(text: str) -> str:
@@ -32,20 +38,45 @@ class Originals:
     def __init__(self) -> None:
         sketches = import_extra("datasketch", "stories", "Finding stories")
         self._blank = sketches.MinHash(_PERMUTATIONS, hashfunc=zlib.crc32)
-        self._index: Any = sketches.MinHashLSH(num_perm=_PERMUTATIONS, params=_BANDS)
+        self._buckets: dict[Hashable, dict[int, None]] = {}
+        self._known: dict[int, tuple[str, Array, list[Hashable]]] = {}
 
-    def original_of(self, wording: str) -> str:
-        """The wording that this one copies; failing that it becomes an original."""
-        if wording in self._index:
-            return wording
-        shingles, sketch = _shingles(wording), copy.copy(self._blank)
-        sketch.update_batch(shingles)
-        for candidate in sorted(self._index.query(sketch)):
-            others = _shingles(candidate)
+    def _bands(self, wording: str) -> list[Hashable]:
+        sketch = copy.copy(self._blank)
+        sketch.update_batch(_shingles(wording))
+        return [band.tobytes() for band in sketch.hashvalues.reshape(_BANDS, -1)]
+
+    def _near(self, keys: Iterable[Hashable], vector: Array, close: float) -> list[int]:
+        buckets = (reversed(self._buckets.get(key, {})) for key in keys)
+        found = sorted({n for each in buckets for n in itertools.islice(each, _LATEST_IN_BUCKET)})
+        if not found:
+            return []
+        # Between unit vectors this is the cosine distance, and it is exactly 0 for equal ones.
+        gaps = np.array([self._known[number][1] for number in found]) - vector
+        return list(itertools.compress(found, np.vecdot(gaps, gaps) / 2 <= close))
+
+    def original_of(self, number: int, wording: str, vector: Array, close: float) -> int:
+        """The number of the text that this one copies; failing that it becomes an original."""
+        if same := self._near([wording], vector, close):
+            return same[0]
+        shingles, bands = _shingles(wording), self._bands(wording)
+        for candidate in self._near(bands, vector, close):
+            others = _shingles(self._known[candidate][0])
             if len(shingles & others) >= _LEAST_OVERLAP * len(shingles | others):
-                return str(candidate)
-        self._index.insert(wording, sketch)
-        return wording
+                return candidate
+        self.add(number, wording, vector, bands)
+        return number
 
-    def forget(self, wording: str) -> None:
-        self._index.remove(wording)
+    def add(
+        self, number: int, wording: str, vector: Array, bands: list[Hashable] | None = None
+    ) -> None:
+        keys = [wording, *set(bands or self._bands(wording))]
+        self._known[number] = wording, vector, keys
+        for key in keys:
+            self._buckets.setdefault(key, {})[number] = None
+
+    def forget(self, number: int) -> None:
+        for key in self._known.pop(number)[2]:
+            del self._buckets[key][number]
+            if not self._buckets[key]:
+                del self._buckets[key]

@@ -18,14 +18,14 @@ def _dots(sums: Array, a: Int64s, b: Int64s) -> Array:
     return np.concatenate([np.vecdot(sums[a[block]], sums[b[block]]) for block in blocks])
 
 
-def link_groups(vectors: Array, groups: Int64s, a: Int64s, b: Int64s, limit: float) -> Int64s:
-    """Merge groups joined by an edge (a, b) of rows while their mean cosine distance is in limit.
+def link_groups(sums: Array, sizes: Int64s, a: Int64s, b: Int64s, limit: float) -> Int64s:
+    """Merge groups joined by an edge (a, b) while their mean cosine distance is within the limit.
 
-    That mean follows from the groups' sums. Each round merges the pairs that are each other's best.
+    That mean follows from the groups' sums and sizes, which are overwritten. Each round merges the
+    pairs that are each other's best.
     """
-    sums, sizes = sums_by_group(vectors, groups), np.bincount(groups)
     owners, changed = np.arange(len(sizes)), np.ones(len(sizes), bool)
-    a, b, similar = groups[a], groups[b], np.zeros(len(a))
+    similar = np.zeros(len(a))
     while True:
         codes, kept = np.unique(np.minimum(a, b) * len(sizes) + np.maximum(a, b), return_index=True)
         apart = a[kept] != b[kept]
@@ -34,7 +34,7 @@ def link_groups(vectors: Array, groups: Int64s, a: Int64s, b: Int64s, limit: flo
         similar[stale] = _dots(sums, a[stale], b[stale]) / (sizes[a[stale]] * sizes[b[stale]])
         ranked = np.flatnonzero(similar >= 1 - limit)
         if len(ranked) == 0:
-            return owners[groups]
+            return owners
         ranked = ranked[np.argsort(-similar[ranked], kind="stable")]
         ranks, best = np.arange(len(ranked)), np.full(len(sizes), len(ranked))
         for ends in (a, b):

@@ -8,7 +8,7 @@ import pytest
 from huggingface_hub import errors
 
 from densescan.stories import embed_texts
-from densescan.stories.embed import DEFAULT_MODEL
+from densescan.stories.embed import DEFAULT_MODEL, embed_whole_texts
 from densescan.stories.encoder import load_encoder
 
 WORDS = ["[UNK]", "[CLS]", "[SEP]", "a", "b", "c", "query"]
@@ -38,7 +38,7 @@ class Network:
     inputs = ("input_ids", "attention_mask")
     outputs = (("last_hidden_state", 3),)
 
-    def __init__(self, path, providers):
+    def __init__(self, path, options, providers):
         pass
 
     def get_inputs(self):
@@ -200,3 +200,18 @@ def test_blank_texts_are_zeros_and_rows_keep_their_order(model):
     assert embed_texts([], folder).shape == (0, 4)
     with pytest.raises(TypeError, match="list or a column"):
         embed_texts("one text", folder)
+
+
+def test_whole_texts_are_read_to_their_end(model):
+    folder = model({"sentence_bert_config.json": {"max_seq_length": 5}})
+    vectors, n_unread = embed_whole_texts(["a a a b b", "a a"], str(folder))
+    parts = embed_texts(["a a", "a", "b b"], folder)
+    assert_directions(vectors, [np.array([4, 3, 4]) @ parts, parts[0]])
+    assert n_unread == 0
+
+
+def test_texts_of_unknown_words_match_only_their_copies(model):
+    vectors, n_unread = embed_whole_texts(["x y", "z w", "x y", "a"], str(model({})))
+    assert n_unread == 3
+    assert (vectors[0] == vectors[2]).all()
+    assert vectors[0] @ vectors[1] < 0.9

@@ -259,12 +259,55 @@ def _add_stories(commands: Any) -> None:
     _add_file_options(parser)
 
 
+def _add_dedupe(commands: Any) -> None:
+    parser = commands.add_parser(
+        "dedupe",
+        help="drop the rows that repeat others",
+        description="Drop each row that is within eps of an earlier row that is kept. Rows that "
+        "are blank, skipped or outside --where are kept.",
+        usage="densescan dedupe FILE --eps EPS [options]",
+        epilog="example: densescan dedupe docs.parquet --columns vector --eps 0.05 -o kept.parquet",
+    )
+    parser.set_defaults(scale=None, pca=None, time=None, by=None)
+    add = parser.add_argument_group("duplicates").add_argument
+    add(
+        "--eps",
+        type=_number_or_text,
+        required=True,
+        help="how close duplicates are: a distance such as 0.05, or a length such as 50m for "
+        "latitude and longitude",
+    )
+    add("--metric", help="(default: cosine for embeddings and text, else euclidean or geo)")
+    add(
+        "--against",
+        type=Path,
+        metavar="OTHER_FILE",
+        help="compare the rows with this file's, and not with each other",
+    )
+    add("--text", metavar="COLUMN", help="embed these texts, and compare them")
+    add("--model", help="for --text, a hub id or a folder (default Xenova/all-MiniLM-L6-v2)")
+    add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+    _add_column_options(parser, constraints=False)
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "-o",
+        "--output",
+        type=_output_path,
+        metavar="OUT",
+        help="the kept rows, as .csv, .tsv, .parquet, .jsonl, .geojson or .npy; - for standard "
+        "output",
+    )
+    add("--all", action="store_true", help="write every row, plus duplicate_of and distance")
+    add("--json", action="store_true", help="print the summary as JSON")
+    _add_file_options(parser)
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="densescan", description="Exact density clustering of a file's rows.")
     parser.add_argument("--version", action="version", version=f"densescan {__version__}")
     commands = parser.add_subparsers(
         title="commands", metavar="COMMAND", dest="command", required=True
     )
-    for add in (_add_cluster, _add_eps, _add_predict, _add_stream, _add_stories):
+    for add in (_add_cluster, _add_eps, _add_predict, _add_stream, _add_stories, _add_dedupe):
         add(commands)
     return parser

@@ -1,5 +1,6 @@
 """Unit vectors for texts: the user's, or those of a sentence-embedding model."""
 
+import hashlib
 import os
 from collections.abc import Iterable
 from typing import Any
@@ -8,11 +9,13 @@ import numpy as np
 
 from densescan.inputs.points import as_matrix
 from densescan.runtime.arrays import Array
-from densescan.stories.encoder import load_encoder
+from densescan.runtime.progress import progress_bar
+from densescan.stories.encoder import Encoder, load_encoder
 from densescan.stories.model_files import DEFAULT_MODEL as DEFAULT_MODEL
 from densescan.stories.pooling import normalise
 
 _BATCH = 32
+_MOST_UNKNOWN = 0.05  # Of a text's tokens.
 
 
 def as_texts(texts: Iterable[Any]) -> list[str]:
@@ -59,18 +62,50 @@ def embed_texts(texts: Iterable[Any], model: str | os.PathLike[str] = DEFAULT_MO
     (2, 384)
     """
     listed = as_texts(texts)
-    encoder = load_encoder(os.fspath(model))
+    return _embed(listed, load_encoder(os.fspath(model)))
+
+
+def _embed(texts: list[str], encoder: Encoder, verbose: bool = False) -> Array:
     rows_of: dict[str, list[int]] = {}
-    for row, text in enumerate(listed):
+    for row, text in enumerate(texts):
         if stripped := text.strip():
             rows_of.setdefault(stripped, []).append(row)
-    vectors = np.zeros((len(listed), encoder.dimensions), np.float32)
+    vectors = np.zeros((len(texts), encoder.dimensions), np.float32)
     distinct = sorted(rows_of, key=len)  # Like lengths need little padding.
-    for start in range(0, len(distinct), _BATCH):
-        batch = distinct[start : start + _BATCH]
-        for text, vector in zip(batch, normalise(encoder.encode(batch)), strict=True):
-            vectors[rows_of[text]] = vector
+    with progress_bar("Embedding" if verbose else "") as report:
+        for start in range(0, len(distinct), _BATCH):
+            batch = distinct[start : start + _BATCH]
+            for text, vector in zip(batch, normalise(encoder.encode(batch)), strict=True):
+                vectors[rows_of[text]] = vector
+            report((start + _BATCH) / len(distinct))
     return vectors
+
+
+def embed_whole_texts(
+    texts: list[str], model: str, threads: int = 0, verbose: bool = False
+) -> tuple[Array, int]:
+    """Unit vectors that are close only if the texts are alike from start to end.
+
+    A long text gets the mean of its parts. Texts of words that the model lacks would all look
+    alike, so each gets a direction that only its exact copies share. Their number is returned too.
+    """
+    encoder = load_encoder(model, threads)
+    vectors = np.zeros((len(texts), encoder.dimensions), np.float32)
+    rows, pieces, n_unread = [], [], 0
+    for row, text in enumerate(texts):
+        own = list(encoder.pieces(text))
+        n_tokens = sum(piece.n_tokens for piece in own)
+        if sum(piece.n_unknown for piece in own) > _MOST_UNKNOWN * n_tokens:
+            seed = int.from_bytes(hashlib.sha256(text.encode()).digest())
+            vectors[row] = np.random.default_rng(seed).normal(size=encoder.dimensions)
+            n_unread += 1
+        else:
+            rows += [row] * len(own)
+            pieces += own
+    embedded = _embed([piece.text for piece in pieces], encoder, verbose)
+    for row, piece, vector in zip(rows, pieces, embedded, strict=True):
+        vectors[row] += piece.n_tokens * vector
+    return normalise(vectors), n_unread
 
 
 def check_embeddings(embeddings: Any, texts: list[str]) -> Array:

@@ -1,8 +1,10 @@
 """A sentence-embedding model on ONNX Runtime."""
 
 import functools
+import json
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,13 @@ _NETWORKS = ("onnx/model.onnx", "model.onnx")
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids", "position_ids")
 _POOLED_OUTPUT = "sentence_embedding"
 _MOST_TOKENS = 256
+_LONGEST_PIECE = 10_000  # Letters. A longer text is halved without counting its tokens.
+
+
+class Piece(NamedTuple):
+    text: str
+    n_tokens: int
+    n_unknown: int
 
 
 def _tokenizer(path: Path, most_tokens: int) -> Any:
@@ -29,7 +38,7 @@ def _tokenizer(path: Path, most_tokens: int) -> Any:
     return tokenizer.compile()
 
 
-def _session(model: str) -> Any:
+def _session(model: str, threads: int) -> Any:
     network = model_file(model, *_NETWORKS)
     if network is None:
         raise ValueError(
@@ -42,19 +51,23 @@ def _session(model: str) -> Any:
         model_file(model, f"{name}_data", f"{name}.data")
     runtime = library("onnxruntime")
     runtime.disable_telemetry_events()
-    return runtime.InferenceSession(network, providers=["CPUExecutionProvider"])
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = threads
+    return runtime.InferenceSession(network, options, providers=["CPUExecutionProvider"])
 
 
 class Encoder:
-    def __init__(self, model: str) -> None:
-        self._session = _session(model)
+    def __init__(self, model: str, threads: int) -> None:
+        self._session = _session(model, threads)
         words = model_file(model, "tokenizer.json")
         if words is None:
             raise ValueError("it lacks tokenizer.json.")
         reading = model_settings(model, "sentence_bert_config.json")
         limit = reading.get("max_seq_length")
         limit = limit or model_settings(model, "tokenizer_config.json").get("model_max_length")
-        self._tokenizer = _tokenizer(words, int(min(limit or _MOST_TOKENS, _MOST_TOKENS)))
+        self._most_tokens = int(min(limit or _MOST_TOKENS, _MOST_TOKENS))
+        self._tokenizer = _tokenizer(words, self._most_tokens)
+        self._words = words
         self._lower_case = reading.get("do_lower_case", False)
         self._pooling = Pooling(model)
 
@@ -103,6 +116,25 @@ class Encoder:
             [text.lower() for text in texts] if self._lower_case else texts
         )
 
+    @functools.cached_property
+    def _unknown_token(self) -> int | None:
+        model = json.loads(self._words.read_bytes())["model"]
+        if isinstance(model["vocab"], dict):
+            return model["vocab"].get(model.get("unk_token"))
+        return model.get("unk_id")
+
+    def pieces(self, text: str) -> Iterator[Piece]:
+        """The text, halved between words until the model reads each part to its end."""
+        if len(text) < _LONGEST_PIECE:
+            ids = self._tokens([text])[0].ids
+            if len(ids) < self._most_tokens or len(text) < 2:
+                yield Piece(text, len(ids), ids.count(self._unknown_token))
+                return
+        middle = len(text) // 2
+        cut = text.rfind(" ", middle // 2, middle) + 1 or middle
+        yield from self.pieces(text[:cut])
+        yield from self.pieces(text[cut:])
+
     def encode(self, texts: list[str]) -> Array:
         tokens = self._tokens(texts)
         lengths = [max(len(text.ids), 1) for text in tokens]
@@ -118,9 +150,10 @@ class Encoder:
 
 
 @functools.lru_cache(1)
-def load_encoder(model: str) -> Encoder:
+def load_encoder(model: str, threads: int = 0) -> Encoder:
+    """With 0 threads, it uses every core."""
     try:
-        return Encoder(model)
+        return Encoder(model, threads)
     except ImportError:
         raise
     except Exception as error:  # ONNX Runtime's errors share no narrower class.

@@ -50,6 +50,7 @@ class Source:
     notes: list[str] = field(default_factory=list)  # What was assumed, for the user to see.
     delimiter: str | None = None  # Of a text file, whose cells are all still text.
     quoted: Collection[str] = ()  # Its columns that have quotes whether they need them or not.
+    headless: bool = False  # It is a text file with no row of names.
     default_columns: list[str] | None = None
     lat_lon: list[str] | None = None  # Where the format itself says which they are.
     flaws: dict[int, str] = field(default_factory=dict)  # Rows that have no usable position.
@@ -93,12 +94,13 @@ class Source:
 
 
 class Output(NamedTuple):
-    """With a `source`, the table is that source's, and ends in `cluster` and `role`."""
+    """With a `source`, the table is its `kept` rows, or else all of them with two more columns."""
 
     table: pa.Table
     source: Source | None = None
     features: Collection[str] = ()
     positions: Any = None  # The features of every row, east first, with NaN where unknown.
+    kept: Array | None = None  # A flag for each of the source's rows.
 
 
 def unused_names(taken: Iterable[str], *wanted: str) -> list[str]:

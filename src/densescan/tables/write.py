@@ -94,14 +94,20 @@ def typed_column(data: Extract, at: int) -> Any:
     return cells
 
 
-def write_rows(data: Extract, labels: Int64s, roles: Array, path: Path) -> list[str]:
-    """`labels` and `roles` refer to the rows used. Returns the names of the added columns."""
+def output_of(data: Extract, path: Path) -> Output:
+    """The input's own cells, in the types that suit this destination."""
     table, positions = data.source.table, None
     if FORMATS[ending_of(path)].typed:
         positions = data.positions[:, data.east_first] if len(data.axes) <= 3 else data.positions
         if data.source.delimiter:
             columns = [typed_column(data, at) for at in range(table.num_columns)]
             table = pa.table(columns, table.column_names)
-    table = labelled(table, data.rows, labels, roles)
-    write_table(Output(table, data.source, data.choice.features, positions), path)
+    return Output(table, data.source, data.choice.features, positions)
+
+
+def write_rows(data: Extract, labels: Int64s, roles: Array, path: Path) -> list[str]:
+    """`labels` and `roles` refer to the rows used. Returns the names of the added columns."""
+    output = output_of(data, path)
+    table = labelled(output.table, data.rows, labels, roles)
+    write_table(output._replace(table=table), path)
     return table.column_names[-2:]

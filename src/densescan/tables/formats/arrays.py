@@ -41,18 +41,27 @@ def _as_numpy(cells: pa.ChunkedArray) -> Array:
     return np.asarray(cells)
 
 
+def _field_names(table: pa.Table) -> list[str]:
+    return unused_names([], *(name or "column" for name in table.column_names))
+
+
+def named_arrays(table: pa.Table) -> dict[str, Array]:
+    return dict(zip(_field_names(table), map(_as_numpy, table.columns), strict=True))
+
+
 def numpy_columns(table: pa.Table, role_codes: bool) -> dict[str, Array]:
     """Of a table that ends in `cluster` and `role`, for formats that have no empty cell."""
     *others, clusters, roles = table.columns
     codes = np.asarray(pa.compute.index_in(roles, pa.array(ROLES))).astype(np.uint8)
     columns = [*map(_as_numpy, others), np.asarray(clusters.fill_null(SKIPPED_LABEL))]
-    names = unused_names([], *(name or "column" for name in table.column_names))
-    return dict(
-        zip(names, [*columns, codes if role_codes else np.array(ROLES)[codes]], strict=True)
-    )
+    columns.append(codes if role_codes else np.array(ROLES)[codes])
+    return dict(zip(_field_names(table), columns, strict=True))
+
+
+def write_fields(columns: dict[str, Array], file: BinaryIO) -> None:
+    fields = np.dtype([(name, cells.dtype, cells.shape[1:]) for name, cells in columns.items()])
+    np.save(file, np.rec.fromarrays(list(columns.values()), fields), allow_pickle=False)
 
 
 def write_npy(output: Output, file: BinaryIO) -> None:
-    columns = numpy_columns(output.table, role_codes=False)
-    fields = np.dtype([(name, cells.dtype) for name, cells in columns.items()])
-    np.save(file, np.rec.fromarrays(list(columns.values()), fields), allow_pickle=False)
+    write_fields(numpy_columns(output.table, role_codes=False), file)

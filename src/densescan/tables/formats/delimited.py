@@ -92,7 +92,8 @@ def read_delimited(file: File, reading: Reading) -> Source:
     source = source if table is None else replace(source, cells=table, place=place)
     is_cloud = layout.header.absent and re.search(r"\.(xyz|pts)(\.gz)?$", file.name.lower())
     axes = layout.header.names[:3] if is_cloud else None
-    return replace(source, notes=notes + layout.header.notes + layout.notes, default_columns=axes)
+    notes = notes + layout.header.notes + layout.notes
+    return replace(source, notes=notes, default_columns=axes, headless=bool(layout.header.absent))
 
 
 def _inert(cells: Any) -> Any:
@@ -115,6 +116,8 @@ def _lines(
             needy = compute.match_substring_regex(cells, f'["\n\r{delimiter}]')
             cells = quoted if at in in_quotes else compute.if_else(needy, quoted, cells)
         texts.append(cells)
+    if len(texts) == 1:  # An empty line would be no row at all.
+        texts[0] = compute.if_else(compute.equal(texts[0].fill_null(""), ""), '""', texts[0])
     texts[-1] = join(texts[-1], "", "\n", null_handling="replace")
     return text_bytes(join(*texts, delimiter, null_handling="replace"))
 
@@ -122,16 +125,16 @@ def _lines(
 def write_delimited(output: Output, file: BinaryIO, delimiter: str) -> None:
     """Cells that came from delimited text go back as they were. Other text is escaped."""
     names, escape = output.table.column_names, not (output.source and output.source.delimiter)
-    table = output.table
-    file.write(_lines([pa.array([name]) for name in names], delimiter, escape))
+    table, source = output.table, output.source
+    if not (source and source.headless and output.kept is not None):
+        file.write(_lines([pa.array([name]) for name in names], delimiter, escape))
     # Between commas, a bare 1.234 would be read as having decimals, whatever it had meant.
     in_quotes = set()
-    if delimiter == "," and output.source and output.source.delimiter == ";":
-        texts = output.source.table[:SAMPLE].columns
+    if delimiter == "," and source and source.delimiter == ";":
+        texts = source.table[:SAMPLE].columns
         if any(holds(cells, ",") for cells in texts):
-            pointed = (
-                (at, cells) for at, cells in enumerate(table.columns[:-2]) if holds(cells, ".")
-            )
+            own = table.columns[: len(source.names)]
+            pointed = ((at, cells) for at, cells in enumerate(own) if holds(cells, "."))
             in_quotes = {at for at, cells in pointed if matching(cells, DOUBTFUL).any()}
 
     def lines(batch: pa.RecordBatch) -> Any:

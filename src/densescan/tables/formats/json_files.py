@@ -2,6 +2,7 @@
 
 import functools
 import io
+import itertools
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -198,12 +199,17 @@ def as_flat(cells: Any) -> Any:
 
 
 def _objects(output: Output) -> Iterator[str]:
-    """Each row as JSON. One that came as JSON keeps its text, and gets two further members."""
+    """Each row as JSON. One that came as JSON keeps its text, and gets the added members."""
     if not (output.source and output.source.objects):
         yield from map(to_json, records_of(output.table))
         return
+    if output.kept is not None:
+        yield from itertools.compress(output.source.objects(), output.kept)
+        return
     added = output.table.select(output.table.column_names[-2:]).to_pydict()
-    members = functools.cache(lambda *values: to_json(dict(zip(added, values, strict=True)))[1:])
+    members = functools.lru_cache(2**16)(
+        lambda *values: to_json(dict(zip(added, values, strict=True)))[1:]
+    )
     for text, rest in zip(output.source.objects(), map(members, *added.values()), strict=True):
         start = text[:-1].rstrip()
         yield f"{start}{'' if start == '{' else ', '}{rest}"
@@ -218,7 +224,11 @@ def feature(geometry: Record | None, properties: Record) -> Record:
 
 
 def write_geojson(output: Output, file: BinaryIO) -> None:
-    table, source, _, positions = output
+    table, source, _, positions, kept = output
+    if source and source.collection and kept is not None:
+        features: Iterable[Record] = itertools.compress(source.collection["features"], kept)
+        write_features(features, file, source.collection)
+        return
     if source and source.collection:
         added = records_of(table.select(table.column_names[-2:]))
         pairs = zip(source.collection["features"], added, strict=True)

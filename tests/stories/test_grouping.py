@@ -9,7 +9,7 @@ from sklearn.metrics import adjusted_rand_score
 import densescan
 from densescan.cli.main import main
 from densescan.runtime.archive import read_archive, write_archive
-from densescan.stories import StoryTracker, copies, find_stories
+from densescan.stories import StoryTracker, copies, embed, find_stories, grouping, scale
 from tests.stories.test_stories import HEADLINES, WIRE, at_angles, tracked
 
 
@@ -40,6 +40,25 @@ def test_neither_size_nor_company_nor_a_shifted_baseline_changes_the_stories():
     shifted = find_stories(texts, embeddings=np.column_stack([X, np.full(len(X), 3**0.5)]))
     assert same_groups(shifted.labels, truth)
     assert shifted.threshold == pytest.approx(mixed.threshold / 4, rel=0.02)
+
+
+def test_ten_unrelated_texts_with_a_shifted_baseline_stay_apart():
+    texts, X, _ = news(10, 1)
+    assert find_stories(texts, embeddings=np.column_stack([X, np.full(10, 3)])).stories == []
+
+
+def test_a_model_has_one_threshold_whatever_the_texts(monkeypatch):
+    def embed_texts(texts, model):  # Unrelated texts are at 0.3, and those on Iceland at 0.1.
+        shared = [[7**0.5, 2**0.5 * ("Iceland" in text)] for text in texts]
+        own = np.diag([1 if "Iceland" in text else 3**0.5 for text in texts])
+        return unit(np.hstack([shared, own, np.zeros((len(texts), 254 - len(texts)))])).astype("f4")
+
+    for module in (embed, scale):
+        monkeypatch.setattr(module, "embed_texts", embed_texts)
+    for n in (3, 6):
+        found = find_stories(HEADLINES[:n], model="narrow")
+        assert found.labels.tolist() == [0, 0, 0, -1, -1, -1][:n]
+        assert found.threshold == pytest.approx(0.2)
 
 
 def test_a_story_with_most_of_the_articles_stays_whole():
@@ -95,10 +114,12 @@ def test_a_text_is_compared_with_a_bounded_number_of_others(monkeypatch):
     assert len(calls) < 600 * 50
 
 
-def test_many_copies_do_not_hide_a_neighbour():
-    texts, X = [WIRE] * 12 + HEADLINES[:1] * 12, at_angles(*[0] * 12, *[45] * 12)
-    found = find_stories(texts, embeddings=X, times=range(24), within=30, threshold=0.5)
-    assert [story[:3] for story in found.stories] == [(0, 24, 2)]
+def test_copies_do_not_hide_a_neighbour(monkeypatch):
+    monkeypatch.setattr(grouping, "_NEIGHBOURS", 2)
+    texts, X = [WIRE] * 2 + HEADLINES[:1] * 2, at_angles(0, 0, 45, 45)
+    days = np.datetime64("2025-01-01") + np.arange(4)
+    found = find_stories(texts, embeddings=X, times=days, within="3d", threshold=0.5)
+    assert [story[:3] for story in found.stories] == [(0, 4, 2)]
 
 
 def test_the_command_takes_and_reports_the_threshold(tmp_path, monkeypatch, capsys):

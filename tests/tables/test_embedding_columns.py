@@ -213,3 +213,14 @@ def test_a_model_of_a_column_labels_a_matrix(run):
     np.save("narrow.npy", X[:, :6])
     assert run("predict model same.npy -o -").labels == expected
     assert run("predict model narrow.npy").refused("narrow.npy has 6 features")
+
+
+@pytest.mark.parametrize("width", [40, 768])
+def test_numpy_loads_the_labelled_matrix(run, width):
+    rows = np.tile(X, 20)[:, :width].astype(np.float32)
+    np.save("in.npy", rows)
+    expected = run("cluster in.npy --eps 99 -o -").labels
+    assert run("cluster in.npy --eps 99 -o out.npy").status == 0
+    written = np.load("out.npy")
+    assert written["cluster"].tolist() == expected
+    assert_array_equal(written["values"][:, 7] if width > 40 else written["7"], rows[:, 7])

@@ -37,7 +37,7 @@ def write_kept(data: Extract, kept: Array, path: Path) -> None:
     table = _filtered(output.table, kept)
     if ending_of(path) == ".npy":
         with opened(path) as file:
-            write_fields(named_arrays(table), file)
+            write_fields(named_arrays(table), file, n_added=0)
         return
     positions = output.positions[kept] if ending_of(path) == ".geojson" else None
     write_table(output._replace(table=table, positions=positions, kept=kept), path)

@@ -69,15 +69,6 @@ class Reachability:
         asking[join.positions[rows]] = True
         return join.neighbours(self._k, self._pool, False, asking)[0][join.positions[rows]]
 
-    def nearest_pairs(self) -> tuple[Int64s, Int64s]:
-        """Rows, and their nearest neighbours. Of identical rows, only one takes part."""
-        join = self._join
-        assert isinstance(join, SelfJoin)
-        targets = join.neighbours(self._k, self._pool, True)[1].targets[: join.size]
-        positions, ranks = np.nonzero(targets != NOBODY)
-        rows = join.rows.astype(np.int64)
-        return rows[positions], rows[targets[positions, ranks]]
-
     def _graph_tree(self, index: GraphIndex, cores: Doubles, alpha: float) -> SpanningTree:
         if self._metric.is_precomputed and is_sparse(self._X):
             return _sparse_spanning_tree(self._X, cores, alpha)

@@ -1,5 +1,6 @@
 """NumPy's .npy files."""
 
+import statistics
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -12,6 +13,8 @@ from densescan.tables.formats.json_files import as_flat
 from densescan.tables.roles import ROLES, SKIPPED_LABEL
 from densescan.tables.source import Output, Reading, Source, unused_names
 from densescan.tables.text import File
+
+_LONGEST_HEADER = 9800  # `np.load` refuses 10,000 letters, with the shape and the padding.
 
 
 def read_npy(file: File, reading: Reading) -> Source:
@@ -58,8 +61,25 @@ def numpy_columns(table: pa.Table, role_codes: bool) -> dict[str, Array]:
     return dict(zip(_field_names(table), columns, strict=True))
 
 
-def write_fields(columns: dict[str, Array], file: BinaryIO) -> None:
-    fields = np.dtype([(name, cells.dtype, cells.shape[1:]) for name, cells in columns.items()])
+def _fields(columns: dict[str, Array]) -> np.dtype[Any]:
+    return np.dtype([(name, cells.dtype, cells.shape[1:]) for name, cells in columns.items()])
+
+
+def _stacked(columns: dict[str, Array], n_added: int) -> dict[str, Array]:
+    """With the input's columns of the commonest type as one field."""
+    own = list(columns)[: len(columns) - n_added]
+    usual = statistics.mode(columns[name].dtype for name in own)
+    rest = dict(columns)
+    values = np.column_stack([rest.pop(name) for name in own if columns[name].dtype == usual])
+    return {unused_names(rest, "values")[0]: values} | rest
+
+
+def write_fields(columns: dict[str, Array], file: BinaryIO, n_added: int = 2) -> None:
+    """`n_added` of the last columns are ours, and not the input's."""
+    if len(str(_fields(columns).descr)) > _LONGEST_HEADER:
+        columns = _stacked(columns, n_added)
+    if len(str((fields := _fields(columns)).descr)) > _LONGEST_HEADER:
+        raise ValueError("NumPy would refuse to load so many columns of different types")
     np.save(file, np.rec.fromarrays(list(columns.values()), fields), allow_pickle=False)
 
 

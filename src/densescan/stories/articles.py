@@ -18,13 +18,8 @@ class Articles(NamedTuple):
     wordings: list[str]  # ...and their words.
 
     def vectors(self, model: str | os.PathLike[str]) -> Array:
-        """A unit vector for each of `rows`. The model reads a repeated text once."""
-        if self.embeddings is not None:
-            return unit_vectors(self.texts, self.rows, self.embeddings, model)
-        firsts: dict[str, int] = {}
-        sources = [firsts.setdefault(self.texts[row], row) for row in self.rows.tolist()]
-        distinct, places = np.unique(sources, return_inverse=True)
-        return unit_vectors(self.texts, distinct, None, model)[places]
+        """A unit vector for each of `rows`."""
+        return unit_vectors(self.texts, self.rows, self.embeddings, model)
 
 
 def check_articles(texts: Iterable[str], embeddings: Any) -> Articles:

@@ -127,9 +127,11 @@ def shortlist(
     components: Int32s = NO_COMPONENTS,
     label: str = LABEL,
 ) -> Shortlisted:
-    """As `find_nearest`, but where many targets nearly tie, a list may be incomplete."""
+    """As `find_nearest`, but where many targets nearly tie, a list may be incomplete.
+
+    `asking` has a mask for each leaf of queries, and no more.
+    """
     search, size = searches[-1], block.stop - block.start
-    asking = asking[: search.queries.n_leaves]
     flags = as_flags(asking)
     with np.errstate(over="ignore"):
         # A little over eps, so that a list with room to spare shows as complete.
